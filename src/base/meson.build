@@ -1,0 +1,13 @@
+sources += files(
+  'alloc.c',
+  'arena.c',
+  'buf.c',
+  'clock.c',
+  'encoding.c',
+  'env.c',
+  'err.c',
+  'file.c',
+  'json.c',
+  'log.c',
+  'str.c',
+)

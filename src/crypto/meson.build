@@ -1,0 +1,4 @@
+sources += files(
+  'secret.c',
+  'token.c',
+)

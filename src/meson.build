@@ -1,0 +1,10 @@
+includes = include_directories('.')
+sources = []
+
+subdir('base')
+subdir('crypto')
+
+core = declare_dependency(
+  link_with: static_library('core', sources, include_directories: includes, dependencies: deps),
+  include_directories: includes,
+  dependencies: deps)

@@ -1,0 +1,48 @@
+/* One vault's services and the credentials they use, compiled for matching. Immutable. */
+#ifndef AV_RULESET_H
+#define AV_RULESET_H
+
+#include "policy/service.h"
+
+/* What becomes of a request that no service matches. */
+typedef enum { AV_UNMATCHED_INHERIT, AV_UNMATCHED_PASSTHROUGH, AV_UNMATCHED_DENY } av_unmatched;
+
+/* What one token changes about its vault's policy. Zeroed changes nothing. */
+typedef struct {
+    av_unmatched unmatched;
+    const av_pattern *allow; /* forwarded without credentials, even under deny */
+    size_t allow_count;
+} av_token_policy;
+
+typedef struct {
+    av_str key, value;
+} av_credential;
+
+typedef struct av_ruleset av_ruleset;
+
+/*
+ * `services` is a JSON array. If it is NULL or does not parse, the ruleset refuses every request.
+ * Of `credentials`, those in use are copied into locked memory; leave out any that are unreadable.
+ * AV_UNMATCHED_INHERIT means the default, passthrough.
+ */
+AV_MUST_USE av_ruleset *av_ruleset_new(const json_t *services, av_unmatched unmatched,
+                                       const av_credential *credentials, size_t count);
+void av_ruleset_free(av_ruleset *rules);
+
+typedef enum {
+    AV_MATCH_BROKEN, /* the stored services are unreadable */
+    AV_MATCH_AMBIGUOUS_PATH,
+    AV_MATCH_DENIED,
+    AV_MATCH_UNLISTED, /* forward it with no credential */
+    AV_MATCH_SERVICE,  /* which may be disabled */
+} av_match;
+
+/* `raw_path` is as sent, without the query. Sets `*service` on AV_MATCH_SERVICE, else to NULL. */
+AV_MUST_USE av_match av_ruleset_match(const av_ruleset *rules, const av_token_policy *policy,
+                                      const av_authority *authority, av_str raw_path,
+                                      const av_service **service);
+
+/* The value lives as long as `rules`. */
+AV_MUST_USE bool av_ruleset_credential(const av_ruleset *rules, av_str key, av_str *value);
+
+#endif

@@ -1,0 +1,32 @@
+/* The forward proxy: a set of worker threads, each with an event loop, on one listener. */
+#ifndef AV_PROXY_H
+#define AV_PROXY_H
+
+#include "crypto/ca.h"
+#include "policy/address.h"
+#include "vault/log_queue.h"
+#include "vault/snapshot.h"
+
+/* What it points to must outlive the proxy. */
+typedef struct {
+    int listener;                 /* from av_socket_listen; the proxy takes it */
+    av_endpoint own_listeners[2]; /* the API's and this one, which are never dialled */
+    const char *base_url;         /* of the API, for the help in refusals */
+    uint64_t max_request_bytes, max_response_bytes; /* 0 for no limit */
+    const av_ca *ca;
+    av_publisher *snapshots;
+    av_log_queue *log;
+} av_proxy_config;
+
+typedef struct av_proxy av_proxy;
+
+/* Reads the settings of the address guard and the rate limits from the environment. */
+AV_MUST_USE av_proxy *av_proxy_start(const av_proxy_config *config, av_err *err);
+
+/* Stops accepting, and lets exchanges under way finish within `grace_ms`. Does not wait. */
+void av_proxy_drain(av_proxy *proxy, unsigned grace_ms);
+
+/* Waits for the drain to end, and frees. No row is logged afterwards. */
+void av_proxy_finish(av_proxy *proxy);
+
+#endif
