@@ -39,5 +39,6 @@ deps = [
   dependency('libsodium'),
 ]
 
+subdir('assets')
 subdir('src')
 subdir('tests/unit')

@@ -1,6 +1,7 @@
 sources += files(
   'alloc.c',
   'arena.c',
+  'assets.c',
   'buf.c',
   'clock.c',
   'encoding.c',
@@ -11,3 +12,4 @@ sources += files(
   'log.c',
   'str.c',
 )
+sources += asset_table

@@ -1,0 +1,40 @@
+"""Turn files into the C table behind base/assets.h.
+
+Usage: embed.py OUTPUT ROOT FILE...   Each file is known by its path below ROOT.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+BYTES_PER_LINE = 24
+
+
+def c_array(name: str, content: bytes) -> str:
+    terminated = content + b"\0"
+    lines = (
+        ",".join(map(str, terminated[start : start + BYTES_PER_LINE]))
+        for start in range(0, len(terminated), BYTES_PER_LINE)
+    )
+    return f"static const unsigned char {name}[] = {{\n" + ",\n".join(lines) + "\n};\n"
+
+
+def c_source(root: Path, files: list[Path]) -> str:
+    arrays, rows = [], []
+    for index, file in enumerate(files):
+        name, content = f"asset_{index}", file.read_bytes()
+        path = json.dumps(file.resolve().relative_to(root.resolve()).as_posix())
+        arrays.append(c_array(name, content))
+        rows.append(f"    {{{path}, {{(const char *){name}, {len(content)}}}}},\n")
+    return (
+        '#include "base/assets.h"\n\n'
+        + "".join(arrays)
+        + "\nconst av_asset_entry av_asset_table[] = {\n"
+        + "".join(rows)
+        + "    {0},\n};\n"
+    )
+
+
+if __name__ == "__main__":
+    output, root, *files = map(Path, sys.argv[1:])
+    output.write_text(c_source(root, files))
