@@ -1,0 +1,18 @@
+/* The commands that cli/main.c puts in its tree. */
+#ifndef AV_COMMANDS_H
+#define AV_COMMANDS_H
+
+#include "cli/command.h"
+
+extern const av_command av_cmd_account;
+extern const av_command av_cmd_auth;
+extern const av_command av_cmd_ca;
+extern const av_command av_cmd_credential;
+extern const av_command av_cmd_master_password;
+extern const av_command av_cmd_run; /* both `run` and `vault run` */
+extern const av_command av_cmd_sandbox;
+extern const av_command av_cmd_server;
+extern const av_command av_cmd_service;
+extern const av_command av_cmd_vault;
+
+#endif
