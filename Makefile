@@ -1,0 +1,59 @@
+# A thin front for Meson. Each target first installs the Debian packages that it lacks.
+#
+#   make         build/agent-vault, optimised and hardened
+#   make demo    a brokered request and a refused one, on loopback
+#   make test    unit and end-to-end tests, on that build and on one with ASan and UBSan
+#   make lint    formatting, static analysis and the layer check
+#   make bench   the benchmarks
+#
+# MESON_FLAGS go to `meson setup`, PYTEST_FLAGS to pytest and BENCH_FLAGS to bench/run.py.
+
+INSTALL_PACKAGES = tools/install-packages.sh
+PYTHON = tools/python
+ROOT_ONLY = $(if $(filter 0,$(shell id -u)),docker)
+FILES = git ls-files --cached --others --exclude-standard
+SETUP = meson setup $@ $(MESON_FLAGS) $(if $(wildcard $@/build.ninja),--reconfigure)
+
+.PHONY: all build build-sanitized demo test test-build test-build-sanitized lint bench clean
+
+all: build
+
+build:
+	@$(INSTALL_PACKAGES) build
+	$(SETUP) >/dev/null || { tail -n 20 $@/meson-logs/meson-log.txt; false; }
+	ninja -C $@
+
+build-sanitized: | build
+	$(SETUP) -Db_sanitize=address,undefined -Doptimization=1 >/dev/null
+	ninja -C $@
+
+demo: build
+	@$(INSTALL_PACKAGES) demo
+	@python3 tools/demo.py build/agent-vault
+
+test:
+	@$(INSTALL_PACKAGES) build test $(ROOT_ONLY)
+	@$(MAKE) --no-print-directory build-sanitized
+	@echo "Testing both builds at once. Each reports when it is done."
+	@$(MAKE) --no-print-directory --jobs=2 --keep-going --output-sync test-build test-build-sanitized
+
+test-build test-build-sanitized: test-%:
+	meson test -C $* --print-errorlogs
+	$(PYTHON) -m pytest -q --binary=$*/agent-vault -o cache_dir=$*/pytest $(PYTEST_FLAGS)
+
+lint: build
+	@$(INSTALL_PACKAGES) lint
+	$(FILES) '*.[ch]' | xargs clang-format-14 --dry-run --Werror
+	$(PYTHON) tools/check_sources.py src
+	$(FILES) '*.sh' .ci/run tools/python | xargs shellcheck
+	$(PYTHON) -m ruff check --quiet
+	$(FILES) '*.py' | xargs $(PYTHON) -m ruff format --check --quiet
+	$(FILES) 'tools/*.py' 'bench/*.py' 'tests/lab/*.py' | xargs $(PYTHON) -m mypy
+	$(FILES) 'src/*.c' | xargs -n 4 -P "$$(nproc)" clang-tidy-14 -p build --quiet
+
+bench: build
+	@$(INSTALL_PACKAGES) test bench $(ROOT_ONLY)
+	$(PYTHON) bench/run.py $(BENCH_FLAGS)
+
+clean:
+	rm -rf build build-sanitized

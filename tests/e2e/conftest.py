@@ -1,0 +1,79 @@
+"""The lab as fixtures. The docstring of tests/lab describes them."""
+
+import contextlib
+import os
+from pathlib import Path
+
+import pytest
+
+from lab import Authority, Network, Resolver, Server, UnavailableError, Upstreams, User
+
+
+def pytest_addoption(parser):
+    parser.addoption("--binary", default="build/agent-vault", help="the build to test")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI has everything that the tests need, so there a skip hides a fault."""
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"skipped in CI: {report.longrepr}"
+    return report
+
+
+@contextlib.contextmanager
+def skip_if_unavailable():
+    try:
+        yield
+    except UnavailableError as reason:
+        pytest.skip(str(reason))
+
+
+@pytest.fixture(scope="session")
+def binary(pytestconfig):
+    return Path(pytestconfig.rootpath, pytestconfig.getoption("binary"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def network(tmp_path_factory):
+    with skip_if_unavailable():
+        return Network.enter(tmp_path_factory.mktemp("etc"))
+
+
+@pytest.fixture(scope="session")
+def ca(tmp_path_factory):
+    return Authority(tmp_path_factory.mktemp("ca") / "ca.pem")
+
+
+@pytest.fixture
+def upstreams(network, ca):
+    with contextlib.closing(Upstreams(network, ca)) as mocks:
+        yield mocks
+
+
+@pytest.fixture
+def resolver():
+    with contextlib.closing(Resolver()) as name_server:
+        yield name_server
+
+
+@pytest.fixture
+def new_user(binary, ca):
+    with contextlib.ExitStack() as stack:
+        yield lambda uid=None: stack.enter_context(contextlib.closing(User(binary, ca.path, uid)))
+
+
+@pytest.fixture
+def user(new_user):
+    return new_user()
+
+
+@pytest.fixture
+def new_server(user):
+    return lambda *flags, env=None: Server(user, *flags, env=env)
+
+
+@pytest.fixture
+def server(new_server):
+    return new_server()

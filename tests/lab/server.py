@@ -1,0 +1,79 @@
+"""A server started by hand, with its owner logged in."""
+
+import re
+import subprocess
+from typing import Any
+
+from lab.api import Api
+from lab.support import free_ports, stop, wait_until
+from lab.user import User
+
+OWNER_EMAIL, OWNER_PASSWORD = "owner@example.test", "correct horse battery"
+
+
+class Server:
+    """Runs as `user`, who stops it on closing. `api` calls it as the owner."""
+
+    def __init__(self, user: User, *flags: str, env: dict[str, str] | None = None) -> None:
+        self.user, self._flags, self._env = user, flags, env
+        self.port, self.proxy_port = free_ports(2)
+        self.address = f"http://127.0.0.1:{self.port}"
+        self.log = user.logs / f"server.{self.port}"
+        self.start()
+        user.run(
+            *("auth", "register", "--address", self.address, "--email", OWNER_EMAIL),
+            "--password-stdin",
+            input=OWNER_PASSWORD + "\n",
+        )
+        self.api = user.api()
+
+    def start(self) -> None:
+        """Also after stop(), on the same ports and database."""
+        ports = ("--port", str(self.port), "--mitm-port", str(self.proxy_port))
+        with self.log.open("a") as log:
+            self.process = self.user.spawn(
+                *("server", "--password-stdin", *ports, *self._flags),
+                env=self._env,
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+            )
+        assert self.process.stdin
+        self.process.stdin.write("\n")  # no master password
+        self.process.stdin.close()
+        wait_until(self._is_healthy, "the server to start")
+
+    def stop(self) -> None:
+        stop(self.process.pid)
+        assert self.process.wait() == 0, self.log.read_text()
+
+    def set_credentials(self, vault: str = "default", **values: str) -> None:
+        self.api.ok("POST", "/v1/credentials", {"vault": vault, "credentials": values})
+
+    def add_service(
+        self, host: str, auth: dict[str, Any], vault: str = "default", **fields: Any
+    ) -> None:
+        """Its name is made from `host`, unless `fields` has one."""
+        name = "-".join(re.findall("[a-z0-9]+", host.lower()))[:64]
+        service = {"name": name, "host": host, "auth": auth} | fields
+        self.api.ok("POST", f"/v1/vaults/{vault}/services", {"services": [service]})
+
+    def broker(self, host: str, **credential: str) -> None:
+        """Store one credential, and send it to `host` as a bearer token."""
+        (key,) = credential
+        self.set_credentials("default", **credential)
+        self.add_service(host, {"type": "bearer", "token": key})
+
+    def mint(self, vault: str = "default", **fields: Any) -> str:
+        """A new token for the proxy."""
+        return str(self.api.ok("POST", "/v1/sessions", {"vault": vault} | fields)["token"])
+
+    def ca_pem(self) -> str:
+        return self.api.call("GET", "/v1/mitm/ca.pem").body.decode()
+
+    def _is_healthy(self) -> bool:
+        assert self.process.poll() is None, f"the server ended:\n{self.log.read_text()}"
+        try:
+            return Api(self.address).call("GET", "/health").status == 200
+        except ConnectionError:
+            return False
