@@ -80,7 +80,8 @@ class User:
         **options: Any,
     ) -> subprocess.CompletedProcess[str]:
         """Run the binary to its end, which must be `status` unless that is None."""
-        child = self.spawn(*args, **({"stdin": subprocess.PIPE} | options))
+        options.setdefault("stdin", subprocess.PIPE)
+        child = self.spawn(*args, **options)
         stdout, stderr = child.communicate(input if child.stdin else None, timeout)
         assert not SANITIZER_REPORT.search(stderr or ""), stderr
         assert status in (None, child.returncode), (
