@@ -3,6 +3,9 @@ sources = []
 
 subdir('base')
 subdir('crypto')
+subdir('http')
+subdir('policy')
+subdir('vault')
 
 core = declare_dependency(
   link_with: static_library('core', sources, include_directories: includes, dependencies: deps),

@@ -1,4 +1,5 @@
 sources += files(
+  'ca.c',
   'secret.c',
   'token.c',
 )

@@ -57,6 +57,9 @@ bool av_field_is_hop_by_hop(av_str name);
 bool av_is_token(av_str text);
 bool av_is_field_value(av_str text);
 
+/* Whether this response has no body, whatever its fields say. */
+bool av_response_is_bodiless(av_str method, int status);
+
 const char *av_status_reason(int status);
 
 #endif

@@ -1,0 +1,160 @@
+#include "http/message.h"
+
+void av_fields_add(av_fields *fields, av_arena *arena, av_str name, av_str value)
+{
+    if (fields->count >= fields->capacity) {
+        size_t capacity = AV_MAX(2 * fields->count, (size_t)16);
+        av_field *items = AV_ARENA_NEW(arena, av_field, capacity);
+        if (fields->count > 0)
+            memcpy(items, fields->items, fields->count * sizeof *items);
+        fields->items = items;
+        fields->capacity = capacity;
+    }
+    fields->items[fields->count++] = (av_field){name, value};
+}
+
+void av_fields_remove(av_fields *fields, av_str name)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < fields->count; i++)
+        if (!av_str_eq_nocase(fields->items[i].name, name))
+            fields->items[kept++] = fields->items[i];
+    fields->count = kept;
+}
+
+av_str av_fields_get(const av_fields *fields, av_str name)
+{
+    for (size_t i = 0; i < fields->count; i++)
+        if (av_str_eq_nocase(fields->items[i].name, name))
+            return fields->items[i].value;
+    return (av_str){0};
+}
+
+size_t av_fields_count(const av_fields *fields, av_str name)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < fields->count; i++)
+        count += av_str_eq_nocase(fields->items[i].name, name);
+    return count;
+}
+
+bool av_fields_list_has(const av_fields *fields, av_str name, av_str token)
+{
+    for (size_t i = 0; i < fields->count; i++) {
+        av_str rest = fields->items[i].value;
+        av_str item;
+
+        if (!av_str_eq_nocase(fields->items[i].name, name))
+            continue;
+        while (av_str_next(&rest, ',', &item))
+            if (av_str_eq_nocase(av_str_trim(item), token))
+                return true;
+    }
+    return false;
+}
+
+bool av_field_is_hop_by_hop(av_str name)
+{
+    static const av_str names[] = {
+        AV_STR_INIT("Connection"),
+        AV_STR_INIT("Keep-Alive"),
+        AV_STR_INIT("Proxy-Authenticate"),
+        AV_STR_INIT("Proxy-Authorization"),
+        AV_STR_INIT("Proxy-Connection"),
+        AV_STR_INIT("TE"),
+        AV_STR_INIT("Trailer"),
+        AV_STR_INIT("Transfer-Encoding"),
+        AV_STR_INIT("Upgrade"),
+    };
+
+    for (size_t i = 0; i < AV_COUNT(names); i++)
+        if (av_str_eq_nocase(name, names[i]))
+            return true;
+    return false;
+}
+
+av_fields av_fields_end_to_end(const av_fields *fields, av_arena *arena)
+{
+    av_fields kept = {0};
+
+    for (size_t i = 0; i < fields->count; i++)
+        if (!av_field_is_hop_by_hop(fields->items[i].name))
+            av_fields_add(&kept, arena, fields->items[i].name, fields->items[i].value);
+
+    for (size_t i = 0; i < fields->count; i++) {
+        av_str rest = fields->items[i].value;
+        av_str named;
+
+        if (av_str_eq_nocase(fields->items[i].name, AV_STR("Connection")))
+            while (av_str_next(&rest, ',', &named))
+                av_fields_remove(&kept, av_str_trim(named));
+    }
+    return kept;
+}
+
+static bool is_token_char(char c)
+{
+    return av_is_alnum(c) || c == '-' || av_is_one_of(c, "!#$%&'*+.^_`|~");
+}
+
+bool av_is_token(av_str text)
+{
+    for (size_t i = 0; i < text.len; i++)
+        if (!is_token_char(text.ptr[i]))
+            return false;
+    return text.len > 0;
+}
+
+bool av_is_field_value(av_str text)
+{
+    for (size_t i = 0; i < text.len; i++)
+        if (av_is_control(text.ptr[i]) && text.ptr[i] != '\t')
+            return false;
+    return true;
+}
+
+bool av_response_is_bodiless(av_str method, int status)
+{
+    return status < 200 || status == 204 || status == 304 || av_str_eq(method, AV_STR("HEAD"));
+}
+
+const char *av_status_reason(int status)
+{
+    static const struct {
+        int status;
+        const char *reason;
+    } reasons[] = {
+        {100, "Continue"},
+        {101, "Switching Protocols"},
+        {200, "OK"},
+        {201, "Created"},
+        {204, "No Content"},
+        {206, "Partial Content"},
+        {301, "Moved Permanently"},
+        {302, "Found"},
+        {304, "Not Modified"},
+        {400, "Bad Request"},
+        {401, "Unauthorized"},
+        {403, "Forbidden"},
+        {404, "Not Found"},
+        {405, "Method Not Allowed"},
+        {407, "Proxy Authentication Required"},
+        {408, "Request Timeout"},
+        {409, "Conflict"},
+        {410, "Gone"},
+        {413, "Content Too Large"},
+        {421, "Misdirected Request"},
+        {429, "Too Many Requests"},
+        {431, "Request Header Fields Too Large"},
+        {500, "Internal Server Error"},
+        {502, "Bad Gateway"},
+        {503, "Service Unavailable"},
+    };
+
+    for (size_t i = 0; i < AV_COUNT(reasons); i++)
+        if (reasons[i].status == status)
+            return reasons[i].reason;
+    return "";
+}

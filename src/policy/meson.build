@@ -1,0 +1,10 @@
+sources += files(
+  'address.c',
+  'guard.c',
+  'inject.c',
+  'pattern.c',
+  'ratelimit.c',
+  'ruleset.c',
+  'service.c',
+  'service_auth.c',
+)

@@ -1,0 +1,181 @@
+#include "policy/pattern.h"
+
+#include "base/encoding.h"
+
+enum { DECODINGS_MAX = 4 };
+
+static bool parse_host(av_str text, av_arena *arena, av_pattern *out, av_err *err)
+{
+    av_str name = text;
+    bool wildcard = av_str_skip(&name, AV_STR("*."));
+    av_authority authority;
+    av_str first;
+    av_str rest;
+
+    /* An IPv6 address with no port needs no brackets. */
+    av_str_cut(name, ':', &first, &rest);
+    if (av_str_has(rest, ':') && !av_str_starts(name, AV_STR("[")))
+        name = av_str_of(av_arena_format(arena, "[%.*s]", AV_FMT(name)));
+
+    if (!av_authority_parse(name, 0, &authority))
+        return av_err_set(err, AV_ERR_INVALID,
+                          "\"%.*s\" is no host: give a name such as api.example.com or "
+                          "*.example.com, or an IP address, then an optional port from 1 to 65535",
+                          AV_FMT(av_str_head(text, AV_HOST_MAX)));
+    if (wildcard && (authority.is_ip || !strchr(authority.host, '.')))
+        return av_err_set(err, AV_ERR_INVALID,
+                          "a wildcard needs two labels after it, as in *.example.com");
+    out->host = av_str_of(av_arena_format(arena, "%s%s", wildcard ? "*." : "", authority.host));
+    out->port = authority.port;
+    return true;
+}
+
+static bool check_path(av_str path, av_err *err)
+{
+    if (path.len > AV_PATTERN_PATH_MAX)
+        return av_err_set(err, AV_ERR_INVALID, "a path has at most %d bytes", AV_PATTERN_PATH_MAX);
+    if (av_str_find(path, AV_STR("**")) != AV_NOWHERE)
+        return av_err_set(err, AV_ERR_INVALID, "write * for ** in a path: it matches / as well");
+    if (av_str_any(path, av_is_control) || av_str_has_any(path, " |?#[]\\<>\""))
+        return av_err_set(err, AV_ERR_INVALID,
+                          "a path has no query, space, control character or any of |?#[]\\<>\"");
+    return true;
+}
+
+bool av_pattern_parse(av_str text, av_arena *arena, av_pattern *out, av_err *err)
+{
+    av_str host;
+    av_str rest;
+
+    av_str_cut(text, '/', &host, &rest);
+    if (av_str_ends(host, AV_STR(":")) && av_str_starts(rest, AV_STR("/")))
+        return av_err_set(err, AV_ERR_INVALID,
+                          "give the host without a scheme, as in api.example.com/v1/*");
+    if (av_str_has(host, '@')) /* not quoted: it may be a password */
+        return av_err_set(err, AV_ERR_INVALID, "give the host without a user name or password");
+
+    av_str path = av_str_after(text, host.len);
+    if (!parse_host(host, arena, out, err) || !check_path(path, err))
+        return false;
+    out->path = av_arena_copy(arena, path);
+    return true;
+}
+
+av_str av_pattern_format(const av_pattern *pattern, av_arena *arena)
+{
+    bool brackets = av_str_has(pattern->host, ':');
+    const char *port = pattern->port ? av_arena_format(arena, ":%u", pattern->port) : "";
+
+    return av_str_of(av_arena_format(arena, brackets ? "[%.*s]%s%.*s" : "%.*s%s%.*s",
+                                     AV_FMT(pattern->host), port, AV_FMT(pattern->path)));
+}
+
+bool av_pattern_eq(const av_pattern *a, const av_pattern *b)
+{
+    return av_str_eq(a->host, b->host) && a->port == b->port && av_str_eq(a->path, b->path);
+}
+
+bool av_pattern_is_wildcard(const av_pattern *pattern)
+{
+    return av_str_starts(pattern->host, AV_STR("*."));
+}
+
+bool av_pattern_covers(const av_pattern *pattern, const av_authority *authority)
+{
+    av_str host = av_str_of(authority->host);
+    av_str label;
+    av_str parent;
+
+    if (pattern->port && pattern->port != authority->port)
+        return false;
+    if (!av_pattern_is_wildcard(pattern))
+        return av_str_eq(pattern->host, host);
+    return av_str_cut(host, '.', &label, &parent) &&
+           av_str_eq(av_str_after(pattern->host, 2), parent);
+}
+
+/* Taking each inner piece at its first place is enough, so there is no backtracking. */
+bool av_pattern_covers_path(const av_pattern *pattern, av_str path)
+{
+    av_str piece;
+    av_str rest;
+
+    if (pattern->path.len == 0)
+        return true;
+    if (!av_str_cut(pattern->path, '*', &piece, &rest))
+        return av_str_eq(piece, path);
+    if (!av_str_skip(&path, piece))
+        return false;
+    while (av_str_cut(rest, '*', &piece, &rest)) {
+        size_t at = av_str_find(path, piece);
+        if (at == AV_NOWHERE)
+            return false;
+        path = av_str_after(path, at + piece.len);
+    }
+    return av_str_ends(path, piece);
+}
+
+static size_t literal_prefix(const av_pattern *pattern)
+{
+    return AV_MIN(av_str_find(pattern->path, AV_STR("*")), pattern->path.len);
+}
+
+bool av_pattern_outranks(const av_pattern *a, const av_pattern *b)
+{
+    if (av_pattern_is_wildcard(a) != av_pattern_is_wildcard(b))
+        return av_pattern_is_wildcard(b);
+    if (!a->port != !b->port)
+        return a->port != 0;
+    return literal_prefix(a) > literal_prefix(b);
+}
+
+/* Servers variously ignore what follows a ';', a NUL or a blank, or take it for a query. */
+static bool is_dot_segment(av_str segment)
+{
+    size_t dots = 0;
+
+    while (dots < segment.len && segment.ptr[dots] == '.')
+        dots++;
+    if (dots != 1 && dots != 2)
+        return false;
+    return dots == segment.len || av_is_control(segment.ptr[dots]) ||
+           av_is_one_of(segment.ptr[dots], "; ?#");
+}
+
+/* 0xc0 and 0xc1 start the overlong UTF-8 forms of '.', '/' and '\'. */
+static bool leaves_its_place(av_str path)
+{
+    av_str segment;
+
+    if (av_str_has_any(path, "\\\xc0\xc1"))
+        return true;
+    while (av_str_next(&path, '/', &segment))
+        if (is_dot_segment(segment))
+            return true;
+    return false;
+}
+
+bool av_path_may_escape(av_str raw_path)
+{
+    AV_AUTO(av_buf) held = {.max = raw_path.len};
+    av_str path = raw_path;
+
+    if (av_str_has(raw_path, '#'))
+        return true;
+    /* Each server in a chain may decode once more. */
+    for (int round = 0; round <= DECODINGS_MAX; round++) {
+        if (leaves_its_place(path))
+            return true;
+        if (!av_str_has(path, '%'))
+            return false;
+
+        AV_AUTO(av_buf) decoded = {.max = path.len};
+        av_percent_decode(&decoded, path);
+        if (decoded.len == path.len)
+            return false;
+        av_buf_clear(&held);
+        held = av_buf_move(&decoded);
+        path = av_buf_str(&held);
+    }
+    return true;
+}

@@ -1,0 +1,218 @@
+#include "policy/ruleset.h"
+
+#include "base/encoding.h"
+#include "crypto/secret.h"
+
+#include <stdlib.h>
+
+/* Sorted by host, then by place in the vault's list, so that a lookup is a binary search. */
+typedef struct {
+    av_service service;
+    size_t place;
+} rule;
+
+struct av_ruleset {
+    av_arena arena;
+    bool broken;
+    av_unmatched unmatched;
+    rule *rules;
+    size_t rule_count;
+    av_credential *credentials; /* sorted by key; the values are in `values` */
+    size_t credential_count;
+    av_secret *values;
+};
+
+static int compare_rules(const void *left, const void *right)
+{
+    const rule *a = left;
+    const rule *b = right;
+    int order = av_str_cmp(a->service.pattern.host, b->service.pattern.host);
+
+    return order ? order : (a->place > b->place) - (a->place < b->place);
+}
+
+static int compare_credentials(const void *a, const void *b)
+{
+    return av_str_cmp(((const av_credential *)a)->key, ((const av_credential *)b)->key);
+}
+
+static av_credential *find_credential(av_credential *sorted, size_t count, av_str key)
+{
+    return bsearch(&(av_credential){.key = key}, sorted, count, sizeof *sorted,
+                   compare_credentials);
+}
+
+static bool load_services(av_ruleset *rules, const json_t *services)
+{
+    size_t count = json_array_size(services);
+    av_err err;
+
+    rules->rules = AV_ARENA_NEW(&rules->arena, rule, count);
+    for (size_t i = 0; i < count; i++) {
+        rules->rules[i].place = i;
+        if (!av_service_parse(json_array_get(services, i), &rules->arena, &rules->rules[i].service,
+                              &err))
+            return false;
+    }
+    qsort(rules->rules, count, sizeof *rules->rules, compare_rules);
+    rules->rule_count = count;
+    return json_is_array(services);
+}
+
+/* Leaves in `rules->credentials` those that a service uses, still borrowed. */
+static void select_credentials(av_ruleset *rules, const av_credential *credentials, size_t count)
+{
+    av_credential *sorted = AV_ARENA_NEW(&rules->arena, av_credential, count);
+    bool *used = AV_ARENA_NEW(&rules->arena, bool, count);
+
+    for (size_t i = 0; i < count; i++)
+        sorted[i] = credentials[i];
+    qsort(sorted, count, sizeof *sorted, compare_credentials);
+    for (size_t i = 0; i < rules->rule_count; i++) {
+        const av_service *service = &rules->rules[i].service;
+        for (size_t k = 0; k < service->key_count; k++) {
+            const av_credential *found = find_credential(sorted, count, service->keys[k]);
+            if (found)
+                used[found - sorted] = true;
+        }
+    }
+    rules->credentials = sorted;
+    for (size_t i = 0; i < count; i++)
+        if (used[i])
+            sorted[rules->credential_count++] = sorted[i];
+}
+
+static void own_credentials(av_ruleset *rules)
+{
+    size_t total = 0;
+
+    for (size_t i = 0; i < rules->credential_count; i++)
+        total += rules->credentials[i].value.len;
+    rules->values = av_secret_alloc(total);
+
+    char *next = (char *)av_secret_bytes(rules->values);
+    for (size_t i = 0; i < rules->credential_count; i++) {
+        av_credential *credential = &rules->credentials[i];
+
+        if (credential->value.len > 0)
+            memcpy(next, credential->value.ptr, credential->value.len);
+        credential->key = av_arena_copy(&rules->arena, credential->key);
+        credential->value.ptr = next;
+        next += credential->value.len;
+    }
+}
+
+av_ruleset *av_ruleset_new(const json_t *services, av_unmatched unmatched,
+                           const av_credential *credentials, size_t count)
+{
+    av_ruleset *rules = AV_NEW(av_ruleset);
+
+    rules->unmatched = unmatched;
+    rules->broken = !load_services(rules, services);
+    select_credentials(rules, credentials, count);
+    own_credentials(rules);
+    return rules;
+}
+
+void av_ruleset_free(av_ruleset *rules)
+{
+    if (!rules)
+        return;
+    av_secret_free(rules->values);
+    av_arena_clear(&rules->arena);
+    av_free(rules);
+}
+
+bool av_ruleset_credential(const av_ruleset *rules, av_str key, av_str *value)
+{
+    const av_credential *found = find_credential(rules->credentials, rules->credential_count, key);
+
+    if (found)
+        *value = found->value;
+    return found != NULL;
+}
+
+typedef struct {
+    const av_authority *authority;
+    av_str path;      /* decoded */
+    bool path_scoped; /* some pattern for this authority depends on the path */
+    const av_service *best;
+} search;
+
+static bool consider(search *s, const av_pattern *pattern)
+{
+    if (!av_pattern_covers(pattern, s->authority))
+        return false;
+    s->path_scoped |= pattern->path.len > 0;
+    return av_pattern_covers_path(pattern, s->path);
+}
+
+static void search_host(const av_ruleset *rules, av_str host, search *s)
+{
+    size_t low = 0;
+
+    for (size_t high = rules->rule_count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (av_str_cmp(rules->rules[middle].service.pattern.host, host) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (; low < rules->rule_count; low++) {
+        const av_service *service = &rules->rules[low].service;
+
+        if (!av_str_eq(service->pattern.host, host))
+            break;
+        if (consider(s, &service->pattern) &&
+            (!s->best || av_pattern_outranks(&service->pattern, &s->best->pattern)))
+            s->best = service;
+    }
+}
+
+static void search_services(const av_ruleset *rules, search *s)
+{
+    av_str host = av_str_of(s->authority->host);
+    char wildcard[AV_HOST_MAX + 2] = "*.";
+    av_str label;
+    av_str parent;
+
+    search_host(rules, host, s);
+    if (av_str_cut(host, '.', &label, &parent) &&
+        av_str_copy(parent, wildcard + 2, sizeof wildcard - 2))
+        search_host(rules, (av_str){wildcard, parent.len + 2}, s);
+}
+
+static bool allows_unlisted(const av_ruleset *rules, const av_token_policy *policy, search *s)
+{
+    av_unmatched unmatched = policy->unmatched ? policy->unmatched : rules->unmatched;
+
+    if (unmatched != AV_UNMATCHED_DENY)
+        return true;
+    for (size_t i = 0; i < policy->allow_count; i++)
+        if (consider(s, &policy->allow[i]))
+            return true;
+    return false;
+}
+
+av_match av_ruleset_match(const av_ruleset *rules, const av_token_policy *policy,
+                          const av_authority *authority, av_str raw_path,
+                          const av_service **service)
+{
+    AV_AUTO(av_buf) decoded = {.max = raw_path.len};
+    search s = {.authority = authority, .path = raw_path};
+
+    *service = NULL;
+    if (rules->broken)
+        return AV_MATCH_BROKEN;
+    if (av_str_has(raw_path, '%')) {
+        av_percent_decode(&decoded, raw_path);
+        s.path = av_buf_str(&decoded);
+    }
+    search_services(rules, &s);
+
+    bool allowed = s.best || allows_unlisted(rules, policy, &s);
+    if (s.path_scoped && av_path_may_escape(raw_path))
+        return AV_MATCH_AMBIGUOUS_PATH;
+    *service = s.best;
+    return s.best ? AV_MATCH_SERVICE : allowed ? AV_MATCH_UNLISTED : AV_MATCH_DENIED;
+}

@@ -1,0 +1,203 @@
+#include "policy/service.h"
+
+#include "policy/service_auth.h"
+
+enum { SUBSTITUTIONS_MAX = 32, PLACEHOLDER_MIN = 4, PLACEHOLDER_MAX = 256 };
+
+/* In the order of av_surface's bits. */
+static const char *const surface_names[] = {"path", "query", "header", "body", "websocket"};
+
+static bool is_slug_char(char c)
+{
+    return (c >= 'a' && c <= 'z') || av_is_digit(c) || c == '-';
+}
+
+bool av_is_slug(av_str text)
+{
+    return text.len >= 3 && text.len <= 64 && av_str_all(text, is_slug_char) &&
+           !av_str_starts(text, AV_STR("-")) && !av_str_ends(text, AV_STR("-")) &&
+           av_str_find(text, AV_STR("--")) == AV_NOWHERE;
+}
+
+static bool is_key_char(char c)
+{
+    return (c >= 'A' && c <= 'Z') || av_is_digit(c) || c == '_';
+}
+
+bool av_is_credential_key(av_str text)
+{
+    return text.len > 0 && text.len <= AV_CREDENTIAL_KEY_MAX && av_is_alpha(text.ptr[0]) &&
+           av_str_all(text, is_key_char);
+}
+
+bool av_service_uses_key(const av_service *service, av_str key)
+{
+    for (size_t i = 0; i < service->key_count; i++)
+        if (av_str_eq(service->keys[i], key))
+            return true;
+    return false;
+}
+
+/* `path` and `port` may stand apart from `host`, if they agree with what it says. */
+static bool parse_pattern(const json_t *json, av_arena *arena, av_pattern *out, av_err *err)
+{
+    av_str host = {0};
+    av_str path = {0};
+    int64_t port = 0;
+
+    if (!av_json_get_str(json, "host", &host, err) || !av_json_get_str(json, "path", &path, err) ||
+        !av_json_get_int(json, "port", &port, err))
+        return false;
+    if (host.len == 0)
+        return av_err_set(err, AV_ERR_INVALID, "host is required");
+    if (path.len > 0 && path.ptr[0] != '/')
+        return av_err_set(err, AV_ERR_INVALID, "path must start with /");
+    if (!av_str_has(host, '/'))
+        host = av_str_of(av_arena_format(arena, "%.*s%.*s", AV_FMT(host), AV_FMT(path)));
+    if (!av_pattern_parse(host, arena, out, err))
+        return false;
+    if (path.len > 0 && !av_str_eq(path, out->path))
+        return av_err_set(err, AV_ERR_INVALID, "path differs from the one in host; give only one");
+
+    if (!av_json_get(json, "port"))
+        return true;
+    if (port < 1 || port > UINT16_MAX)
+        return av_err_set(err, AV_ERR_INVALID, "port must be from 1 to 65535");
+    if (out->port && out->port != port)
+        return av_err_set(err, AV_ERR_INVALID, "port differs from the one in host; give only one");
+    out->port = (uint16_t)port;
+    return true;
+}
+
+static bool is_placeholder_char(char c)
+{
+    return av_is_alnum(c) || av_is_one_of(c, "_.~-");
+}
+
+/* It must survive any encoding unchanged, and not be a word that turns up by chance. */
+static bool is_placeholder(av_str text)
+{
+    return text.len >= PLACEHOLDER_MIN && text.len <= PLACEHOLDER_MAX &&
+           av_str_all(text, is_placeholder_char) && av_str_any(text, av_is_alnum) &&
+           (av_str_has_any(text, "-.~") || av_str_find(text, AV_STR("__")) != AV_NOWHERE);
+}
+
+static bool parse_surfaces(const json_t *list, av_substitution *out, av_err *err)
+{
+    if (list && !json_is_array(list))
+        return av_err_set(err, AV_ERR_INVALID, "in must be a list");
+    out->surfaces_stated = json_array_size(list) > 0;
+    out->surfaces = out->surfaces_stated ? 0 : AV_SURFACE_PATH | AV_SURFACE_QUERY;
+
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        av_str name = av_json_str(json_array_get(list, i));
+        size_t bit = 0;
+
+        while (bit < AV_COUNT(surface_names) && !av_str_is(name, surface_names[bit]))
+            bit++;
+        if (bit == AV_COUNT(surface_names) || out->surfaces & 1U << bit)
+            return av_err_set(err, AV_ERR_INVALID,
+                              "in lists path, query, header, body or websocket, each at most once");
+        out->surfaces |= 1U << bit;
+    }
+    return true;
+}
+
+static bool add_substitution(const json_t *json, av_arena *arena, av_service *service, av_err *err)
+{
+    av_substitution *added = &service->substitutions[service->substitution_count];
+
+    added->key = av_arena_copy(arena, av_json_str(av_json_get(json, "key")));
+    added->placeholder = av_arena_copy(arena, av_json_str(av_json_get(json, "placeholder")));
+    if (!av_service_note_key(service, added->key, "key", arena, err) ||
+        !parse_surfaces(av_json_get(json, "in"), added, err))
+        return false;
+    if (!is_placeholder(added->placeholder))
+        return av_err_set(err, AV_ERR_INVALID,
+                          "placeholder must be like __my_key__: %d to %d of A-Za-z0-9_.~- with a "
+                          "letter or digit, and with __ or one of -.~",
+                          PLACEHOLDER_MIN, PLACEHOLDER_MAX);
+    for (size_t i = 0; i < service->substitution_count; i++)
+        if (av_str_eq(service->substitutions[i].placeholder, added->placeholder))
+            return av_err_set(err, AV_ERR_INVALID, "placeholder %s is used twice",
+                              added->placeholder.ptr);
+    service->substitution_count++;
+    return true;
+}
+
+static bool parse_substitutions(const json_t *list, av_arena *arena, av_service *out, av_err *err)
+{
+    size_t count = json_array_size(list);
+
+    if ((list && !json_is_array(list)) || count > SUBSTITUTIONS_MAX)
+        return av_err_set(err, AV_ERR_INVALID, "substitutions must be a list of at most %d",
+                          SUBSTITUTIONS_MAX);
+    out->substitutions = AV_ARENA_NEW(arena, av_substitution, count);
+    for (size_t i = 0; i < count; i++)
+        if (!add_substitution(json_array_get(list, i), arena, out, err))
+            return av_err_wrap(err, "substitution %zu", i + 1);
+    return true;
+}
+
+bool av_service_parse(const json_t *json, av_arena *arena, av_service *out, av_err *err)
+{
+    av_str name = {0};
+
+    *out = (av_service){.enabled = true, .enabled_stated = av_json_get(json, "enabled") != NULL};
+    if (!json_is_object(json))
+        return av_err_set(err, AV_ERR_INVALID, "a service is an object with name, host and auth");
+    if (av_json_get(json, "description"))
+        return av_err_set(err, AV_ERR_INVALID, "a service has no description; remove it");
+    if (!av_json_get_str(json, "name", &name, err))
+        return false;
+    if (name.len > 0 && !av_is_slug(name))
+        return av_err_set(err, AV_ERR_INVALID,
+                          "name must be 3 to 64 of a-z, 0-9 and single hyphens between them");
+    out->name = av_arena_copy(arena, name);
+
+    if (!parse_pattern(json, arena, &out->pattern, err) ||
+        !av_json_get_bool(json, "enabled", &out->enabled, err) ||
+        !av_json_get_bool(json, "plaintext", &out->plaintext, err) ||
+        !av_json_get_bool(json, "private", &out->is_private, err))
+        return false;
+    if (!av_auth_parse(av_json_get(json, "auth"), arena, out, err))
+        return av_err_wrap(err, "auth");
+    return parse_substitutions(av_json_get(json, "substitutions"), arena, out, err);
+}
+
+static json_t *substitution_to_json(const av_substitution *substitution)
+{
+    json_t *json = json_pack("{soso}", "key", av_json_text(substitution->key), "placeholder",
+                             av_json_text(substitution->placeholder));
+
+    if (substitution->surfaces_stated) {
+        json_t *surfaces = json_array();
+        for (size_t bit = 0; bit < AV_COUNT(surface_names); bit++)
+            if (substitution->surfaces & 1U << bit)
+                json_array_append_new(surfaces, json_string(surface_names[bit]));
+        json_object_set_new(json, "in", surfaces);
+    }
+    return json;
+}
+
+json_t *av_service_to_json(const av_service *service)
+{
+    AV_AUTO(av_arena) arena = {0};
+    json_t *json = json_pack("{soso}", "name", av_json_text(service->name), "host",
+                             av_json_text(av_pattern_format(&service->pattern, &arena)));
+
+    if (service->enabled_stated || !service->enabled)
+        json_object_set_new(json, "enabled", json_boolean(service->enabled));
+    json_object_set_new(json, "auth", av_auth_to_json(&service->auth));
+    if (service->substitution_count > 0) {
+        json_t *list = json_array();
+        for (size_t i = 0; i < service->substitution_count; i++)
+            json_array_append_new(list, substitution_to_json(&service->substitutions[i]));
+        json_object_set_new(json, "substitutions", list);
+    }
+    if (service->plaintext)
+        json_object_set_new(json, "plaintext", json_true());
+    if (service->is_private)
+        json_object_set_new(json, "private", json_true());
+    return json;
+}

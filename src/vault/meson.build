@@ -1,0 +1,4 @@
+sources += files(
+  'log_queue.c',
+  'snapshot.c',
+)
