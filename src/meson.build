@@ -5,6 +5,7 @@ subdir('base')
 subdir('crypto')
 subdir('http')
 subdir('policy')
+subdir('net')
 subdir('vault')
 
 core = declare_dependency(

@@ -128,6 +128,13 @@ bool av_url_parse(av_str text, av_url *out)
     return av_authority_parse(authority, known ? av_default_port(out->tls) : 0, &out->authority);
 }
 
+av_str av_url_origin_form(const av_url *url, av_arena *arena)
+{
+    if (av_str_starts(url->target, AV_STR("/")))
+        return url->target;
+    return av_str_of(av_arena_format(arena, "/%.*s", AV_FMT(url->target)));
+}
+
 av_str av_target_path(av_str target)
 {
     av_str path;

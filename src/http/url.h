@@ -2,6 +2,7 @@
 #ifndef AV_URL_H
 #define AV_URL_H
 
+#include "base/arena.h"
 #include "base/buf.h"
 
 enum { AV_HOST_MAX = 253 };
@@ -35,6 +36,9 @@ typedef struct {
 
 /* scheme://[userinfo@]host[:port][/path][?query]. Knows the ports of http and https only. */
 AV_MUST_USE bool av_url_parse(av_str text, av_url *out);
+
+/* The target as a request line carries it: it starts with '/'. */
+av_str av_url_origin_form(const av_url *url, av_arena *arena);
 
 static inline uint16_t av_default_port(bool tls)
 {

@@ -10,7 +10,7 @@
 #include "http/message.h"
 #include "policy/address.h"
 
-enum { AV_HTTPD_BODY_MAX = 1024 * 1024, AV_HTTPD_REPLY_MAX = 256 * 1024 * 1024 };
+enum { AV_HTTPD_BODY_MAX = 1024 * 1024, AV_HTTPD_REPLY_MAX = 64 * 1024 * 1024 };
 
 typedef struct {
     av_head head;

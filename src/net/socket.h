@@ -17,6 +17,9 @@ AV_MUST_USE int av_socket_listen(const char *host, uint16_t port, av_endpoint *b
 AV_MUST_USE int av_socket_accept(int listener, av_endpoint *peer);
 AV_MUST_USE int av_socket_connect(const av_endpoint *to);
 
+/* Whether this machine has the address. Sends nothing. */
+bool av_ip_is_local(const av_ip *ip);
+
 AV_MUST_USE bool av_endpoint_from_sockaddr(const struct sockaddr *address, av_endpoint *out);
 
 #endif

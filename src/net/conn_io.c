@@ -1,0 +1,247 @@
+#include "net/conn_private.h"
+#include "net/tls.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sys/socket.h>
+
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+
+static bool would_block(void)
+{
+    return errno == EAGAIN || errno == EINTR;
+}
+
+static void note_activity(av_conn *conn)
+{
+    if (conn->silence_limit)
+        conn->deadline = av_loop_now(conn->loop) + conn->silence_limit;
+}
+
+/* A short read has emptied the socket, which spares the call that would only say so. */
+static ssize_t socket_read(av_conn *conn, char *into, size_t size)
+{
+    if (!conn->readable) {
+        errno = EAGAIN;
+        return -1;
+    }
+    ssize_t got = recv(conn->fd, into, size, 0);
+    conn->readable = got == (ssize_t)size;
+    if (got > 0)
+        note_activity(conn);
+    return got;
+}
+
+static ssize_t socket_write(av_conn *conn, const char *from, size_t len)
+{
+    ssize_t sent = send(conn->fd, from, len, MSG_NOSIGNAL);
+
+    if (sent > 0)
+        note_activity(conn);
+    return sent;
+}
+
+static int bio_read(BIO *bio, char *into, int size)
+{
+    av_conn *conn = BIO_get_data(bio);
+
+    BIO_clear_retry_flags(bio);
+    if (conn->early.len > 0) {
+        size_t len = AV_MIN(conn->early.len, (size_t)size);
+        memcpy(into, conn->early.ptr, len);
+        av_buf_drop_front(&conn->early, len);
+        if (conn->early.len == 0)
+            av_buf_clear(&conn->early);
+        return (int)len;
+    }
+    ssize_t got = socket_read(conn, into, (size_t)size);
+    if (got == 0)
+        BIO_set_flags(bio, BIO_FLAGS_IN_EOF);
+    if (got < 0 && would_block())
+        BIO_set_retry_read(bio);
+    return (int)got;
+}
+
+static int bio_write(BIO *bio, const char *from, int len)
+{
+    ssize_t sent = socket_write(BIO_get_data(bio), from, (size_t)len);
+
+    BIO_clear_retry_flags(bio);
+    if (sent < 0 && would_block())
+        BIO_set_retry_write(bio);
+    return (int)sent;
+}
+
+static long bio_control(BIO *bio, int command, AV_UNUSED long number, AV_UNUSED void *pointer)
+{
+    if (command == BIO_CTRL_EOF)
+        return BIO_test_flags(bio, BIO_FLAGS_IN_EOF) != 0;
+    return command == BIO_CTRL_FLUSH;
+}
+
+static BIO_METHOD *bio_method;
+
+static void make_bio_method(void)
+{
+    bio_method = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "av_conn");
+    AV_ASSERT(bio_method && BIO_meth_set_read(bio_method, bio_read) &&
+              BIO_meth_set_write(bio_method, bio_write) &&
+              BIO_meth_set_ctrl(bio_method, bio_control));
+}
+
+void av_conn_bind_tls(av_conn *conn)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, make_bio_method);
+    BIO *bio = BIO_new(bio_method);
+    AV_ASSERT(bio);
+    BIO_set_data(bio, conn);
+    BIO_set_init(bio, 1);
+    SSL_set_bio(conn->ssl, bio, bio);
+}
+
+/* For an SSL call that did not succeed. AV_IO_DONE is the peer's orderly end. */
+static av_io_result tls_outcome(av_conn *conn, int result, av_err *err)
+{
+    int reason = SSL_get_error(conn->ssl, result);
+
+    if (reason == SSL_ERROR_WANT_WRITE)
+        conn->tls_wants_write = true;
+    if (reason == SSL_ERROR_WANT_READ || reason == SSL_ERROR_WANT_WRITE)
+        return AV_IO_WAIT;
+    av_tls_describe_failure(conn->ssl, reason, err);
+    return reason == SSL_ERROR_ZERO_RETURN ? AV_IO_DONE : AV_IO_FAILED;
+}
+
+av_io_result av_conn_handshake(av_conn *conn, av_err *err)
+{
+    conn->tls_wants_write = false;
+    ERR_clear_error();
+
+    int result = SSL_do_handshake(conn->ssl);
+    if (result == 1)
+        return AV_IO_DONE;
+    return tls_outcome(conn, result, err) == AV_IO_WAIT ? AV_IO_WAIT : AV_IO_FAILED;
+}
+
+static void note_failure(av_conn *conn, const av_err *err)
+{
+    if (conn->failure)
+        return;
+    conn->failure = AV_NEW(av_err);
+    *conn->failure = *err;
+}
+
+static av_io_result read_plain(av_conn *conn, size_t *len, av_err *err)
+{
+    ssize_t got = socket_read(conn, conn->loop->scratch, AV_READ_MAX);
+
+    if (got == 0)
+        return AV_IO_DONE;
+    if (got > 0)
+        *len = (size_t)got;
+    if (got > 0 || would_block())
+        return AV_IO_WAIT;
+    av_err_format_errno(err, "the connection was lost");
+    return AV_IO_FAILED;
+}
+
+static av_io_result read_tls(av_conn *conn, size_t *len, av_err *err)
+{
+    conn->tls_wants_write = conn->tls_pending = false;
+    while (*len < AV_READ_MAX) {
+        int got = SSL_read(conn->ssl, conn->loop->scratch + *len, (int)(AV_READ_MAX - *len));
+        if (got <= 0)
+            return tls_outcome(conn, got, err);
+        *len += (size_t)got;
+        if (!conn->readable && conn->early.len == 0 && !SSL_has_pending(conn->ssl))
+            return AV_IO_WAIT;
+    }
+    conn->tls_pending = true;
+    return AV_IO_WAIT;
+}
+
+av_str av_conn_receive(av_conn *conn)
+{
+    size_t len = 0;
+    av_err err;
+    av_io_result result = conn->ssl ? read_tls(conn, &len, &err) : read_plain(conn, &len, &err);
+
+    conn->readable = false; /* other connections get a turn before this one reads again */
+    if (result != AV_IO_WAIT)
+        conn->input_ended = conn->unoffered = true;
+    if (result == AV_IO_FAILED) {
+        conn->output_broken = true;
+        note_failure(conn, &err);
+    }
+    return (av_str){conn->loop->scratch, len};
+}
+
+static bool encrypts(const av_conn *conn)
+{
+    return conn->ssl && conn->state == AV_CONN_OPEN;
+}
+
+static av_io_result write_some(av_conn *conn, av_err *err)
+{
+    av_str rest = av_str_after(av_buf_str(&conn->out), conn->sent);
+    ssize_t sent;
+
+    if (encrypts(conn)) {
+        sent = SSL_write(conn->ssl, rest.ptr, (int)AV_MIN(rest.len, (size_t)INT_MAX));
+        if (sent <= 0)
+            return tls_outcome(conn, (int)sent, err) == AV_IO_WAIT ? AV_IO_WAIT : AV_IO_FAILED;
+    } else {
+        sent = socket_write(conn, rest.ptr, rest.len);
+        if (sent < 0 && would_block())
+            return AV_IO_WAIT;
+        if (sent < 0) {
+            av_err_format_errno(err, "the connection was lost");
+            return AV_IO_FAILED;
+        }
+    }
+    conn->sent += (size_t)sent;
+    return AV_IO_DONE;
+}
+
+static void shut_write(av_conn *conn)
+{
+    if (encrypts(conn)) {
+        int result = SSL_shutdown(conn->ssl);
+        conn->tls_wants_write =
+            result < 0 && SSL_get_error(conn->ssl, result) == SSL_ERROR_WANT_WRITE;
+        ERR_clear_error();
+        if (conn->tls_wants_write)
+            return;
+    }
+    shutdown(conn->fd, SHUT_WR);
+    conn->shut_done = true;
+}
+
+void av_conn_transmit(av_conn *conn)
+{
+    av_io_result result = conn->output_broken ? AV_IO_FAILED : AV_IO_DONE;
+    av_err err;
+
+    while (result == AV_IO_DONE && conn->sent < conn->out.len)
+        result = write_some(conn, &err);
+    if (result == AV_IO_WAIT) {
+        if (conn->sent >= conn->out.len / 2) {
+            av_buf_drop_front(&conn->out, conn->sent);
+            conn->sent = 0;
+        }
+        return;
+    }
+    av_buf_clear(&conn->out);
+    conn->sent = 0;
+
+    /* A server may refuse an upload and close: its answer is still there to be read. */
+    if (result == AV_IO_FAILED && !conn->output_broken) {
+        conn->output_broken = conn->unoffered = true;
+        note_failure(conn, &err);
+    }
+    if (conn->shut_wanted && !conn->shut_done && !conn->output_broken)
+        shut_write(conn);
+}

@@ -1,0 +1,57 @@
+/* Between conn.c, which decides what happens next, and conn_io.c, which moves the bytes. */
+#ifndef AV_CONN_PRIVATE_H
+#define AV_CONN_PRIVATE_H
+
+#include "net/conn.h"
+
+typedef enum {
+    AV_CONN_CONNECTING,
+    AV_CONN_OPEN,
+    AV_CONN_BEFORE_TLS, /* sending the last bytes in the clear */
+    AV_CONN_HANDSHAKE,
+    AV_CONN_CLOSED,
+} av_conn_state;
+
+struct av_conn {
+    av_loop *loop;
+    av_list link;
+    av_task task;
+    uv_poll_t poll;
+    uv_timer_t timer;
+    int fd;
+    int polling;      /* the UV_ events asked for */
+    int open_handles; /* the connection is freed when the last has closed */
+    av_conn_state state;
+
+    const av_conn_events *events;
+    void *user;
+
+    SSL *ssl;
+    av_buf early; /* TLS bytes read before the handshake began; never mixed with `in` */
+    av_buf in, out;
+    size_t sent; /* of `out` */
+
+    uint64_t deadline, timer_due, silence_limit;
+    const char *timeout_reason;
+    av_err *failure; /* of reading or writing, reported once the input has been used */
+
+    bool readable;    /* the socket may have bytes */
+    bool tls_pending; /* OpenSSL may have */
+    bool tls_wants_write;
+    bool input_ended, output_broken;
+    bool unoffered; /* the user has not seen the input, or its end, as it is now */
+    bool paused, idle, wants_drain, closing;
+    bool shut_wanted, shut_done;
+};
+
+typedef enum { AV_IO_DONE, AV_IO_WAIT, AV_IO_FAILED } av_io_result;
+
+/* Routes `conn->ssl` through the socket. */
+void av_conn_bind_tls(av_conn *conn);
+AV_MUST_USE av_io_result av_conn_handshake(av_conn *conn, av_err *err);
+
+/* Reads into the loop's scratch space. These two note ends and failures in `conn`. */
+av_str av_conn_receive(av_conn *conn);
+void av_conn_transmit(av_conn *conn);
+
+#endif

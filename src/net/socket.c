@@ -1,0 +1,158 @@
+#include "net/socket.h"
+
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <unistd.h>
+
+typedef struct {
+    union {
+        struct sockaddr any;
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+    };
+    socklen_t len;
+} address;
+
+static address to_address(const av_endpoint *endpoint)
+{
+    address out = {.len = sizeof out.v6};
+
+    if (av_ip_is_v4(&endpoint->ip)) {
+        out.v4 = (struct sockaddr_in){.sin_family = AF_INET, .sin_port = htons(endpoint->port)};
+        memcpy(&out.v4.sin_addr, endpoint->ip.bytes + 12, sizeof out.v4.sin_addr);
+        out.len = sizeof out.v4;
+    } else {
+        out.v6 = (struct sockaddr_in6){.sin6_family = AF_INET6, .sin6_port = htons(endpoint->port)};
+        memcpy(&out.v6.sin6_addr, endpoint->ip.bytes, sizeof out.v6.sin6_addr);
+    }
+    return out;
+}
+
+bool av_endpoint_from_sockaddr(const struct sockaddr *any, av_endpoint *out)
+{
+    if (any->sa_family == AF_INET) {
+        const struct sockaddr_in *v4 = (const struct sockaddr_in *)any;
+        *out = (av_endpoint){av_ip_from_v4(&v4->sin_addr), ntohs(v4->sin_port)};
+        return true;
+    }
+    if (any->sa_family == AF_INET6) {
+        const struct sockaddr_in6 *v6 = (const struct sockaddr_in6 *)any;
+        memcpy(out->ip.bytes, &v6->sin6_addr, sizeof out->ip.bytes);
+        out->port = ntohs(v6->sin6_port);
+        return true;
+    }
+    return false;
+}
+
+static void turn_on(int fd, int level, int option)
+{
+    setsockopt(fd, level, option, &(int){1}, sizeof(int));
+}
+
+static int close_keeping_errno(int fd)
+{
+    int cause = errno;
+
+    close(fd);
+    errno = cause;
+    return -1;
+}
+
+#ifdef SOCK_CLOEXEC
+#define open_socket(family) socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)
+#define accept_socket(fd, from, len) accept4(fd, from, len, SOCK_NONBLOCK | SOCK_CLOEXEC)
+#else
+static int with_flags(int fd)
+{
+    if (fd >= 0 && (fcntl(fd, F_SETFD, FD_CLOEXEC) != 0 || fcntl(fd, F_SETFL, O_NONBLOCK) != 0))
+        return close_keeping_errno(fd);
+    return fd;
+}
+#define open_socket(family) with_flags(socket(family, SOCK_STREAM, 0))
+#define accept_socket(fd, from, len) with_flags(accept(fd, from, len))
+#endif
+
+/* Accepted sockets inherit the option. We gather small writes ourselves. */
+static int open_tcp(const address *where)
+{
+    int fd = open_socket(where->any.sa_family);
+
+    if (fd >= 0)
+        turn_on(fd, IPPROTO_TCP, TCP_NODELAY);
+    return fd;
+}
+
+/* A name with both kinds of address, such as localhost, gives its IPv4 one. */
+static bool look_up(const char *host, av_endpoint *out, av_err *err)
+{
+    struct addrinfo *list = NULL;
+    bool found = av_ip_parse(av_str_of(host), &out->ip);
+
+    if (found)
+        return true;
+    int result = getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &list);
+    if (result != 0)
+        return av_err_set(err, AV_ERR_INVALID, "cannot resolve %s: %s", host, gai_strerror(result));
+    for (const struct addrinfo *a = list; a && !(found && av_ip_is_v4(&out->ip)); a = a->ai_next)
+        found |= av_endpoint_from_sockaddr(a->ai_addr, out);
+    freeaddrinfo(list);
+    return found || av_err_set(err, AV_ERR_INVALID, "%s has no IP address", host);
+}
+
+int av_socket_listen(const char *host, uint16_t port, av_endpoint *bound, av_err *err)
+{
+    if (!look_up(host, bound, err))
+        return -1;
+    bound->port = port;
+
+    address where = to_address(bound);
+    int fd = open_tcp(&where);
+    if (fd >= 0) {
+        turn_on(fd, SOL_SOCKET, SO_REUSEADDR);
+        if (bind(fd, &where.any, where.len) == 0 && listen(fd, SOMAXCONN) == 0 &&
+            getsockname(fd, &where.any, &where.len) == 0 &&
+            av_endpoint_from_sockaddr(&where.any, bound))
+            return fd;
+        close_keeping_errno(fd);
+    }
+    bool busy = errno == EADDRINUSE;
+    av_err_format_errno(err, "cannot listen on %s port %u", host, port);
+    err->kind = busy ? AV_ERR_CONFLICT : AV_ERR_FAILED;
+    return -1;
+}
+
+int av_socket_accept(int listener, av_endpoint *peer)
+{
+    address from = {.len = sizeof from.v6};
+    int fd = accept_socket(listener, &from.any, &from.len);
+
+    if (fd >= 0 && !av_endpoint_from_sockaddr(&from.any, peer)) {
+        errno = ECONNABORTED;
+        return close_keeping_errno(fd);
+    }
+    return fd;
+}
+
+int av_socket_connect(const av_endpoint *to)
+{
+    address where = to_address(to);
+    int fd = open_tcp(&where);
+
+    if (fd >= 0 && connect(fd, &where.any, where.len) != 0 && errno != EINPROGRESS)
+        return close_keeping_errno(fd);
+    return fd;
+}
+
+/* Only a local address can be bound. Any other failure counts as local, to fail closed. */
+bool av_ip_is_local(const av_ip *ip)
+{
+    address where = to_address(&(av_endpoint){*ip, 0});
+    AV_AUTO(av_fd) fd = open_socket(where.any.sa_family);
+
+    return fd < 0 || bind(fd, &where.any, where.len) == 0 || errno != EADDRNOTAVAIL;
+}

@@ -1,0 +1,23 @@
+/* TLS 1.2 and later, for both ends. The contexts are shared by all threads. */
+#ifndef AV_TLS_H
+#define AV_TLS_H
+
+#include "base/err.h"
+#include "http/url.h"
+
+#include <openssl/types.h>
+
+enum { AV_TLS_HANDSHAKE_MS = 10 * 1000 };
+
+/* Verifies `to` against the system's roots, or SSL_CERT_FILE and SSL_CERT_DIR. */
+AV_MUST_USE SSL *av_tls_client(const av_authority *to, av_err *err);
+
+AV_MUST_USE SSL *av_tls_server(X509 *certificate, EVP_PKEY *key, av_err *err);
+
+/* The name in the client's hello; empty if it gave none. */
+av_str av_tls_server_name(const SSL *ssl);
+
+/* `reason` is from SSL_get_error. Empties OpenSSL's error queue. */
+void av_tls_describe_failure(const SSL *ssl, int reason, av_err *err);
+
+#endif
