@@ -41,9 +41,6 @@ AV_MUST_USE av_h1_status av_h1_read_response(av_h1_reader *reader, av_str *in, a
 AV_MUST_USE av_h1_status av_h1_read_body(av_h1_reader *reader, av_str *in, av_str *data,
                                          av_arena *arena, av_fields *trailers);
 
-/* Whether this response ends HTTP on its connection: a tunnel, or another protocol. */
-bool av_h1_switches(av_str method, int status);
-
 /* These fail on overflow, or on any text that would break out of its place. */
 AV_MUST_USE bool av_h1_write_head(av_buf *out, const av_head *head, av_h1_framing framing,
                                   av_str connection);

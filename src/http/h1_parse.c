@@ -157,11 +157,6 @@ av_h1_status av_h1_read_request(av_h1_reader *reader, av_str *in, av_arena *aren
     return conclude_head(reader, head);
 }
 
-bool av_h1_switches(av_str method, int status)
-{
-    return status == 101 || (status / 100 == 2 && av_str_eq(method, AV_STR("CONNECT")));
-}
-
 av_h1_status av_h1_read_response(av_h1_reader *reader, av_str *in, av_str method, av_arena *arena,
                                  av_head *head)
 {
@@ -169,7 +164,7 @@ av_h1_status av_h1_read_response(av_h1_reader *reader, av_str *in, av_str method
 
     if (status != AV_H1_DONE)
         return status;
-    if (av_h1_switches(method, head->status))
+    if (av_response_switches(method, head->status))
         reader->framing = AV_H1_UNTIL_CLOSE;
     else if (!parse_framing(reader, &head->fields, AV_H1_UNTIL_CLOSE))
         return AV_H1_BAD;

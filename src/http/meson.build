@@ -2,5 +2,6 @@ sources += files(
   'h1_parse.c',
   'h1_write.c',
   'message.c',
+  'proxy_auth.c',
   'url.c',
 )

@@ -55,6 +55,13 @@ bool av_fields_list_has(const av_fields *fields, av_str name, av_str token)
     return false;
 }
 
+av_str av_fields_upgrade(const av_fields *fields)
+{
+    bool announced = av_fields_list_has(fields, AV_STR("Connection"), AV_STR("upgrade"));
+
+    return announced ? av_fields_get(fields, AV_STR("Upgrade")) : (av_str){0};
+}
+
 bool av_field_is_hop_by_hop(av_str name)
 {
     static const av_str names[] = {
@@ -118,6 +125,11 @@ bool av_is_field_value(av_str text)
 bool av_response_is_bodiless(av_str method, int status)
 {
     return status < 200 || status == 204 || status == 304 || av_str_eq(method, AV_STR("HEAD"));
+}
+
+bool av_response_switches(av_str method, int status)
+{
+    return status == 101 || (status / 100 == 2 && av_str_eq(method, AV_STR("CONNECT")));
 }
 
 const char *av_status_reason(int status)

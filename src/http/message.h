@@ -49,6 +49,9 @@ size_t av_fields_count(const av_fields *fields, av_str name);
 /* Whether any field `name`, read as a comma-separated list, holds `token` in any case. */
 bool av_fields_list_has(const av_fields *fields, av_str name, av_str token);
 
+/* The protocol that a message asks for, or switches to; else an empty slice. */
+av_str av_fields_upgrade(const av_fields *fields);
+
 /* Copies the fields that are meant for the far end, not for this hop (RFC 9110 section 7.6.1). */
 av_fields av_fields_end_to_end(const av_fields *fields, av_arena *arena);
 bool av_field_is_hop_by_hop(av_str name);
@@ -59,6 +62,9 @@ bool av_is_field_value(av_str text);
 
 /* Whether this response has no body, whatever its fields say. */
 bool av_response_is_bodiless(av_str method, int status);
+
+/* Whether raw bytes follow this response: a tunnel, or another protocol. */
+bool av_response_switches(av_str method, int status);
 
 const char *av_status_reason(int status);
 

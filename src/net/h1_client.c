@@ -99,7 +99,7 @@ static bool read_head(h1_client *client, av_str *in)
                                        : "its response is not valid HTTP/1.1");
         return false;
     }
-    if (av_h1_switches(session->method, head.status))
+    if (av_response_switches(session->method, head.status))
         av_h1_session_switch(session);
     else if (head.status >= 200)
         session->reading = AV_H1_IN_BODY;

@@ -92,7 +92,7 @@ static void send_head(av_stream *stream, const av_head *head)
 
     if (!session->conn)
         return;
-    if (av_h1_switches(session->method, head->status)) {
+    if (av_response_switches(session->method, head->status)) {
         av_h1_session_write_head(session, head, AV_H1_UNTIL_CLOSE,
                                  av_str_of(head->status == 101 ? "Upgrade" : ""));
         av_h1_session_switch(session);

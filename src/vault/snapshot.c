@@ -177,6 +177,17 @@ const av_vault_view *av_snapshot_vault_by_name(const av_snapshot *snapshot, av_s
     return found ? &found->vault : NULL;
 }
 
+const av_vault_view *av_vault_view_hold(const av_vault_view *view)
+{
+    atomic_fetch_add(&AV_CONTAINER_OF(view, entry, vault)->references, 1);
+    return view;
+}
+
+void av_vault_view_release(const av_vault_view *view)
+{
+    entry_release(AV_CONTAINER_OF(view, entry, vault));
+}
+
 av_publisher *av_publisher_new(void)
 {
     av_publisher *publisher = AV_NEW(av_publisher);

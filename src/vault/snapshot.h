@@ -65,4 +65,8 @@ const av_principal *av_snapshot_token(const av_snapshot *snapshot, const av_dige
 const av_vault_view *av_snapshot_vault_by_id(const av_snapshot *snapshot, const av_id *id);
 const av_vault_view *av_snapshot_vault_by_name(const av_snapshot *snapshot, av_str name);
 
+/* Keeps one vault of a snapshot alive, without the rest. */
+const av_vault_view *av_vault_view_hold(const av_vault_view *view);
+void av_vault_view_release(const av_vault_view *view);
+
 #endif

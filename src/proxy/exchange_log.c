@@ -1,0 +1,67 @@
+/* An exchange's row in the request log. No query, header value or body goes into it. */
+#include "proxy/exchange.h"
+
+#include "base/clock.h"
+#include "base/encoding.h"
+
+#include <inttypes.h>
+
+/* How the client tried to sign in, as a hint for whoever adds a service for this host. */
+static void note_auth_hint(const av_fields *fields, av_log_row *row)
+{
+    static const av_str headers[] = {AV_STR_INIT("Authorization"), AV_STR_INIT("X-Api-Key"),
+                                     AV_STR_INIT("Api-Key")};
+    av_str scheme;
+    av_str rest;
+
+    for (size_t i = 0; i < AV_COUNT(headers) && row->auth_header.len == 0; i++) {
+        if (av_fields_count(fields, headers[i]) == 0)
+            continue;
+        av_str_cut(av_fields_get(fields, headers[0]), ' ', &scheme, &rest);
+        row->auth_header = headers[i];
+        row->auth_scheme = av_str_is_nocase(scheme, "Bearer")  ? AV_STR("bearer")
+                           : av_str_is_nocase(scheme, "Basic") ? AV_STR("basic")
+                                                               : AV_STR("api-key");
+    }
+}
+
+static void join_keys(const av_service *service, av_buf *out)
+{
+    for (size_t i = 0; i < service->key_count && service->keys[i].len < out->max - out->len; i++) {
+        av_buf_add(out, i > 0 ? AV_STR(",") : AV_STR(""));
+        av_buf_add(out, service->keys[i]);
+    }
+}
+
+void av_exchange_log(const av_exchange *x)
+{
+    av_authority_text host = av_authority_format(&x->request.origin.authority, 0);
+    av_str raw_path = av_target_path(x->request.target);
+    AV_AUTO(av_buf) path = {.max = raw_path.len};
+    AV_AUTO(av_buf) keys = {.max = AV_LOG_TEXT_MAX};
+
+    av_percent_decode(&path, raw_path);
+    if (x->credentialed)
+        join_keys(x->service, &keys);
+
+    av_log_row row = {
+        .vault_id = av_str_of(x->vault->id.text),
+        .actor_type = x->actor_kind == AV_TOKEN_AGENT ? AV_STR("agent") : AV_STR("session"),
+        .actor_id = av_str_of(x->actor_id.text),
+        .method = x->request.head->method,
+        .host = av_str_of(host.text),
+        .path = av_buf_str(&path),
+        .matched_service = x->service ? x->service->name : AV_STR(""),
+        .credential_keys = av_buf_str(&keys),
+        .error_code = av_str_of(x->error_code),
+        .status = x->status,
+        .latency_ms = (int64_t)(av_loop_now(x->worker->pool.loop) - x->started_ms),
+        .created_at = av_now(),
+    };
+    if (!x->service)
+        note_auth_hint(&x->request.head->fields, &row);
+    av_log_queue_push(x->worker->proxy->config.log, &row);
+    av_log(AV_LOG_DEBUG, "proxy: %.*s %s%.*s: %d in %" PRId64 " ms, service=%.*s error=%.*s",
+           AV_FMT(row.method), host.text, AV_FMT(row.path), row.status, row.latency_ms,
+           AV_FMT(row.matched_service), AV_FMT(row.error_code));
+}

@@ -1,0 +1,180 @@
+#include "proxy/ingress.h"
+
+#include "base/clock.h"
+#include "net/h1.h"
+#include "net/tls.h"
+#include "proxy/exchange.h"
+
+enum { TLS_HANDSHAKE_RECORD = 0x16 };
+
+/* One client connection. After a CONNECT, the claim and the authority hold for all of it. */
+typedef struct {
+    av_worker *worker;
+    av_claim claim;
+    av_authority authority;
+    av_conn *conn; /* from the CONNECT until HTTP is served on it again */
+    bool tls;
+    bool hello_misdirected;
+} ingress;
+
+static void complain(const ingress *in, const char *what)
+{
+    av_log_limited(&in->worker->complaints, AV_LOG_INFO, "proxy: refused %s: %s",
+                   av_ip_format(&in->claim.peer).text, what);
+}
+
+static void refuse_form(const ingress *in, av_stream *stream, const char *why)
+{
+    complain(in, why);
+    av_stream_respond_text(stream, 400, NULL, why);
+}
+
+static void on_close(void *user, const av_err *err)
+{
+    if (err)
+        complain(user, err->message);
+    av_free(user);
+}
+
+/* Ports are not compared: the upstream is sent the tunnel's, whatever the client wrote. */
+static bool names_other_host(const ingress *in, av_str text)
+{
+    av_authority named;
+
+    return text.len > 0 &&
+           (!av_authority_parse(text, 0, &named) || strcmp(named.host, in->authority.host) != 0);
+}
+
+static void on_tunnel_request(void *user, av_stream *stream, const av_head *head)
+{
+    const ingress *in = user;
+    av_proxy_request request = {head, head->target, {in->authority, in->tls}};
+    av_url url;
+
+    request.misdirected =
+        in->hello_misdirected || names_other_host(in, av_fields_get(&head->fields, AV_STR("Host")));
+    if (!av_str_starts(head->target, AV_STR("/")) && av_url_parse(head->target, &url)) {
+        request.target = av_url_origin_form(&url, &stream->arena);
+        request.misdirected |= strcmp(url.authority.host, in->authority.host) != 0;
+    }
+    bool whole_server = av_str_is(head->method, "OPTIONS") && av_str_is(head->target, "*");
+    if (av_str_is_nocase(head->method, "CONNECT") ||
+        !(whole_server || av_str_starts(request.target, AV_STR("/"))))
+        refuse_form(in, stream, "inside a tunnel, a request's target is a path");
+    else
+        av_exchange_start(in->worker, stream, &in->claim, &request);
+}
+
+static void serve_tunnel(ingress *in)
+{
+    static const av_http_handler handler = {on_tunnel_request, on_close};
+
+    av_h1_serve(AV_STEAL(in->conn), &handler, in);
+}
+
+static void on_tunnel_error(void *user, const av_err *err)
+{
+    ingress *in = user;
+
+    av_log_limited(&in->worker->complaints, AV_LOG_INFO, "proxy: tunnel from %s to %s: %s%s",
+                   av_ip_format(&in->claim.peer).text, in->authority.host, err->message,
+                   in->tls ? " (does the client trust this server's CA?)" : "");
+    av_free(in);
+}
+
+static void on_handshake_done(void *user)
+{
+    ingress *in = user;
+    av_str name = av_tls_server_name(av_conn_tls(in->conn));
+
+    /* Some clients put a bare IPv6 address there, which no authority is written as. */
+    in->hello_misdirected = !av_str_is(name, in->authority.host) && names_other_host(in, name);
+    serve_tunnel(in);
+}
+
+static void intercept_tls(ingress *in)
+{
+    static const av_conn_events events = {.on_ready = on_handshake_done,
+                                          .on_error = on_tunnel_error};
+    av_err err;
+    X509 *leaf = av_leaves_get(in->worker->leaves, in->authority.host, av_now(), &err);
+    SSL *ssl =
+        leaf ? av_tls_server(leaf, av_ca_leaf_key(in->worker->proxy->config.ca), &err) : NULL;
+
+    if (!ssl) {
+        av_conn_reset(in->conn);
+        on_tunnel_error(in, &err);
+        return;
+    }
+    in->tls = true;
+    av_conn_attach(in->conn, &events, in);
+    av_conn_set_deadline(in->conn, AV_TLS_HANDSHAKE_MS, "in the TLS handshake");
+    av_conn_start_tls(in->conn, ssl);
+}
+
+static void on_first_bytes(void *user, av_str *bytes)
+{
+    if (bytes->len == 0)
+        return;
+    if (bytes->ptr[0] == TLS_HANDSHAKE_RECORD)
+        intercept_tls(user);
+    else
+        serve_tunnel(user);
+}
+
+static void on_unused_tunnel(void *user)
+{
+    ingress *in = user;
+
+    av_conn_close(in->conn);
+    av_free(in);
+}
+
+/* Policy waits for the requests inside, where a client can read a refusal. */
+static void open_tunnel(ingress *in, av_stream *stream, const av_head *head)
+{
+    static const av_conn_events events = {NULL, on_first_bytes, on_unused_tunnel, NULL,
+                                          on_tunnel_error};
+    av_identity identity;
+
+    if (!av_authority_parse(head->target, 0, &in->authority) || in->authority.port == 0) {
+        refuse_form(in, stream, "CONNECT needs a host name or IP address, a colon and a port");
+        return;
+    }
+    if (!av_claim_read(in->worker, stream, head, &in->claim) ||
+        !av_authenticate(in->worker, stream, &in->claim, &identity))
+        return;
+    in->conn = av_h1_take_connection(stream);
+    av_buf_add(av_conn_output(in->conn), AV_STR("HTTP/1.1 200 Connection Established\r\n\r\n"));
+    av_conn_attach(in->conn, &events, in);
+    av_conn_set_deadline(in->conn, AV_TLS_HANDSHAKE_MS, "waiting for TLS or HTTP");
+}
+
+static void on_request(void *user, av_stream *stream, const av_head *head)
+{
+    ingress *in = user;
+    av_url url;
+
+    if (av_str_is(head->method, "CONNECT")) {
+        open_tunnel(in, stream, head);
+    } else if (!av_url_parse(head->target, &url) || !av_str_is_nocase(url.scheme, "http") ||
+               url.userinfo.len > 0 || av_str_is_nocase(head->method, "CONNECT")) {
+        refuse_form(in, stream,
+                    "this is agent-vault's proxy port: send CONNECT host:port, or a request for "
+                    "an http:// URL with a valid host");
+    } else if (av_claim_read(in->worker, stream, head, &in->claim)) {
+        av_proxy_request request = {
+            head, av_url_origin_form(&url, &stream->arena), {url.authority}};
+        av_exchange_start(in->worker, stream, &in->claim, &request);
+    }
+}
+
+void av_ingress_accept(void *worker, av_conn *conn, const av_ip *peer)
+{
+    static const av_http_handler handler = {on_request, on_close};
+    ingress *in = AV_NEW(ingress);
+
+    in->worker = worker;
+    in->claim.peer = *peer;
+    av_h1_serve(conn, &handler, in);
+}

@@ -1,0 +1,98 @@
+#include "proxy/proxy.h"
+
+#include "base/env.h"
+#include "net/socket.h"
+#include "proxy/ingress.h"
+#include "proxy/review.h"
+
+#include <unistd.h>
+
+/* Each worker has a pool of its own, so more workers than the load needs cost handshakes. */
+enum { WORKERS_DEFAULT_MAX = 4, WORKERS_MAX = 64 };
+
+static bool worker_init(av_worker *worker, av_proxy *proxy, av_err *err)
+{
+    worker->thread = av_io_thread_new(err);
+    if (!worker->thread)
+        return false;
+    proxy->worker_count++;
+    worker->proxy = proxy;
+    worker->leaves = av_leaves_new(proxy->config.ca);
+    av_list_init(&worker->exchanges);
+    av_pool_init(&worker->pool, av_io_thread_loop(worker->thread), (av_egress){&proxy->guard});
+    av_review_init(worker);
+    return av_io_thread_listen(worker->thread, proxy->config.listener, av_ingress_accept, worker,
+                               err);
+}
+
+static void proxy_free(av_proxy *proxy)
+{
+    for (size_t i = 0; i < proxy->worker_count; i++) {
+        av_worker *worker = &proxy->workers[i];
+
+        av_review_close(worker);
+        av_pool_clear(&worker->pool);
+        av_io_thread_free(worker->thread);
+        av_leaves_free(worker->leaves);
+        av_snapshot_release(worker->snapshot);
+    }
+    av_limiter_free(proxy->wrong_tokens);
+    av_limiter_free(proxy->requests);
+    av_free(proxy->workers);
+    av_free(proxy);
+}
+
+static bool proxy_init(av_proxy *proxy, av_err *err)
+{
+    long cores = sysconf(_SC_NPROCESSORS_ONLN);
+    uint64_t count = (uint64_t)AV_MAX(1, AV_MIN(cores, WORKERS_DEFAULT_MAX));
+    av_tier wrong_tokens;
+    av_tier requests;
+
+    if (!av_env_u64("AGENT_VAULT_WORKERS", 1, WORKERS_MAX, &count, err) ||
+        !av_guard_from_env(&proxy->guard, err) || !av_tier_auth_from_env(&wrong_tokens, err) ||
+        !av_tier_proxy_from_env(&requests, err))
+        return false;
+    memcpy(proxy->guard.own_listeners, proxy->config.own_listeners,
+           sizeof proxy->guard.own_listeners);
+    proxy->guard.is_local = av_ip_is_local;
+    proxy->wrong_tokens = av_limiter_new(&wrong_tokens);
+    proxy->requests = av_limiter_new(&requests);
+
+    proxy->workers = av_alloc((size_t)count * sizeof *proxy->workers);
+    for (size_t i = 0; i < count; i++)
+        if (!worker_init(&proxy->workers[i], proxy, err))
+            return false;
+    return true;
+}
+
+av_proxy *av_proxy_start(const av_proxy_config *config, av_err *err)
+{
+    av_proxy *proxy = AV_NEW(av_proxy);
+
+    proxy->config = *config;
+    bool ok = proxy_init(proxy, err);
+    close(config->listener); /* each worker has a copy */
+    if (!ok) {
+        proxy_free(proxy);
+        return NULL;
+    }
+    av_publisher_watch(config->snapshots, av_review_request, proxy);
+    for (size_t i = 0; i < proxy->worker_count; i++)
+        av_io_thread_start(proxy->workers[i].thread);
+    return proxy;
+}
+
+void av_proxy_drain(av_proxy *proxy, unsigned grace_ms)
+{
+    for (size_t i = 0; i < proxy->worker_count; i++)
+        av_io_thread_drain(proxy->workers[i].thread, grace_ms);
+}
+
+void av_proxy_finish(av_proxy *proxy)
+{
+    for (size_t i = 0; i < proxy->worker_count; i++)
+        av_io_thread_join(proxy->workers[i].thread);
+    av_publisher_watch(proxy->config.snapshots, NULL, NULL);
+    proxy_free(proxy);
+}

@@ -1,0 +1,41 @@
+/* What the proxy's files share. A worker, and all that hangs from it, belongs to one thread. */
+#ifndef AV_WORKER_H
+#define AV_WORKER_H
+
+#include "base/log.h"
+#include "net/io_thread.h"
+#include "net/pool.h"
+#include "policy/ratelimit.h"
+#include "proxy/leaves.h"
+#include "proxy/proxy.h"
+
+typedef struct {
+    av_proxy *proxy;
+    av_io_thread *thread;
+    av_pool pool;
+    av_leaves *leaves;
+    av_snapshot *snapshot;
+    av_list exchanges;
+    uv_async_t snapshot_changed;
+    uv_timer_t token_expiry;
+    int64_t next_expiry; /* of any running exchange's token; 0 for none */
+    av_log_limit complaints;
+} av_worker;
+
+struct av_proxy {
+    av_proxy_config config;
+    av_guard guard;
+    av_limiter *wrong_tokens; /* by peer */
+    av_limiter *requests;     /* by actor and vault */
+    av_worker *workers;
+    size_t worker_count;
+};
+
+/* The latest, valid until the next call. */
+static inline const av_snapshot *av_worker_snapshot(av_worker *worker)
+{
+    av_snapshot_refresh(worker->proxy->config.snapshots, &worker->snapshot);
+    return worker->snapshot;
+}
+
+#endif

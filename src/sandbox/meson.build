@@ -1,0 +1,4 @@
+sources += files(
+  'passage.c',
+  'relay.c',
+)
