@@ -1,5 +1,8 @@
 # Files built into the binary. src/base/assets.h finds each by its path as written here.
 assets = files(
+  'sandbox/Dockerfile',
+  'sandbox/entrypoint.sh',
+  'sandbox/init-firewall.sh',
   'skill/SKILL.md',
 )
 

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 from lab import Authority, Network, Resolver, Server, UnavailableError, Upstreams, User
+from lab.docker import Engine
+from lab.supplies import claude_code
 
 
 def pytest_addoption(parser):
@@ -35,8 +37,29 @@ def binary(pytestconfig):
     return Path(pytestconfig.rootpath, pytestconfig.getoption("binary"))
 
 
+@pytest.fixture(scope="session")
+def supplies(request, binary):
+    """What the chosen tests need from outside, or why each is lacking."""
+    wanted = {name for test in request.session.items for name in test.fixturenames}
+    sources = {"claude": claude_code, "engine": lambda: Engine.prepare(binary)}
+    fetched = {}
+    for name in wanted & sources.keys():
+        try:
+            fetched[name] = sources[name]()
+        except Exception as failure:  # raised again in the tests that it concerns
+            fetched[name] = failure
+    return fetched
+
+
+def supply(supplies, name):
+    with skip_if_unavailable():
+        if isinstance(supplies[name], Exception):
+            raise supplies[name]
+    return supplies[name]
+
+
 @pytest.fixture(scope="session", autouse=True)
-def network(tmp_path_factory):
+def network(supplies, tmp_path_factory):
     with skip_if_unavailable():
         return Network.enter(tmp_path_factory.mktemp("etc"))
 
@@ -77,3 +100,23 @@ def new_server(user):
 @pytest.fixture
 def server(new_server):
     return new_server()
+
+
+@pytest.fixture(scope="session")
+def claude(supplies):
+    return supply(supplies, "claude")
+
+
+@pytest.fixture(scope="session")
+def engine(supplies):
+    with contextlib.closing(supply(supplies, "engine")) as prepared:
+        prepared.start()
+        yield prepared
+
+
+@pytest.fixture
+def docker(engine, user):
+    """The engine with nothing on it but images, and `user` pointed at it."""
+    engine.remove_all()
+    user.env |= engine.env
+    return engine

@@ -1,0 +1,143 @@
+/* `run` and `vault run`: from flags to a launch plan, and on to a back end. */
+#include "cli/commands.h"
+
+#include "base/env.h"
+#include "sandbox/plan.h"
+
+enum { TTL_MIN_S = 300, TTL_MAX_S = 604800 };
+
+typedef struct {
+    const char *name, *alias;
+    bool sandboxed;
+    av_back_end *run;
+} mode;
+
+/* The first is the default. */
+static const mode modes[] = {
+    {"process", "host", false, av_run_as_process},
+    {"container", "container", true, av_run_in_container},
+};
+
+static const char *const container_flags[] = {
+    "image", "mount", "keep", "no-firewall", "home-volume-shared", "share-agent-dir",
+};
+
+static const mode *choose_mode(const av_call *call, av_err *err)
+{
+    const char *const choices[][2] = {
+        {"--sandbox", av_flag_text(call, "sandbox")},
+        {"AGENT_VAULT_SANDBOX", av_env("AGENT_VAULT_SANDBOX")},
+        {"AGENT_VAULT_ISOLATION", av_env("AGENT_VAULT_ISOLATION")},
+    };
+
+    for (size_t i = 0; i < AV_COUNT(choices); i++) {
+        const char *name = choices[i][1];
+
+        if (!name)
+            continue;
+        for (const mode *m = modes; m < modes + AV_COUNT(modes); m++)
+            if (strcmp(name, m->name) == 0 || strcmp(name, m->alias) == 0)
+                return m;
+        av_err_format(err, AV_ERR_INVALID, "%s must be process or container, not \"%s\"",
+                      choices[i][0], name);
+        return NULL;
+    }
+    return modes;
+}
+
+static bool read_broker_flags(av_call *call, av_broker_request *out, av_err *err)
+{
+    size_t count;
+
+    *out = (av_broker_request){
+        .address = av_flag_text(call, "address"),
+        .vault = av_flag_text(call, "vault"),
+        .unmatched = av_flag_text(call, "unmatched"),
+        .allow = av_flag_all(call, "allow", &count),
+    };
+    if (out->unmatched && strcmp(out->unmatched, "deny") != 0 &&
+        strcmp(out->unmatched, "passthrough") != 0)
+        return av_err_set(err, AV_ERR_INVALID, "--unmatched must be deny or passthrough");
+    if (!av_flag_int(call, "ttl", INT64_MIN, TTL_MAX_S, &out->ttl_seconds, err) ||
+        (out->ttl_seconds > 0 && out->ttl_seconds < TTL_MIN_S))
+        return av_err_set(err, AV_ERR_INVALID, "--ttl must be from %d to %d seconds", TTL_MIN_S,
+                          TTL_MAX_S);
+    return true;
+}
+
+static bool read_container_flags(av_call *call, av_launch_request *out, av_err *err)
+{
+    bool shared_volume = av_flag_bool(call, "home-volume-shared");
+    bool host_folder = av_flag_bool(call, "share-agent-dir");
+    size_t count;
+
+    for (size_t i = 0; !out->sandboxed && i < AV_COUNT(container_flags); i++)
+        if (av_flag_given(call, container_flags[i]))
+            return av_err_set(err, AV_ERR_INVALID, "--%s needs --sandbox=container",
+                              container_flags[i]);
+    if (shared_volume && host_folder)
+        return av_err_set(err, AV_ERR_INVALID,
+                          "--home-volume-shared and --share-agent-dir exclude each other");
+    out->home = shared_volume ? AV_HOME_SHARED : host_folder ? AV_HOME_OF_HOST : AV_HOME_PER_RUN;
+    out->mounts = av_flag_all(call, "mount", &count);
+    out->image = av_flag_text(call, "image");
+    out->keep = av_flag_bool(call, "keep");
+    out->no_firewall = av_flag_bool(call, "no-firewall");
+    return true;
+}
+
+static bool run(av_call *call, av_err *err)
+{
+    const mode *chosen = choose_mode(call, err);
+    size_t count;
+    av_plan plan;
+
+    if (!chosen)
+        return false;
+
+    av_launch_request request = {
+        .command = (const char *const *)call->args,
+        .variables = av_flag_all(call, "env", &count),
+        .sandboxed = chosen->sandboxed,
+    };
+    return read_broker_flags(call, &request.broker, err) &&
+           read_container_flags(call, &request, err) &&
+           av_plan_make(&request, &call->arena, &plan, err) &&
+           chosen->run(&plan, &call->exit_code, err);
+}
+
+static const av_flag flags[] = {
+    {"sandbox", "MODE", "process (the default) or container", .alias = "isolation"},
+    {"vault", "NAME", "The vault whose credentials are added"},
+    {"address", "URL", "The server's address"},
+    {"ttl", "SECONDS", "How long the token lasts: 300 to 604800 (default 86400)"},
+    {"env", "NAME[=VALUE]", "Pass a variable to the command; repeatable"},
+    {"allow", "HOST", "Let this run reach a host that has no service; repeatable"},
+    {"unmatched", "POLICY", "For all other hosts: deny (a container's default) or passthrough"},
+    {"image", "REF", "Container: run this image in place of the bundled one"},
+    {"mount", "SRC:DST[:ro]", "Container: share a file or folder; repeatable"},
+    {"keep", NULL, "Container: keep it after it exits, for docker inspect and docker logs"},
+    {"no-firewall", NULL, "Container: leave its network open, to debug"},
+    {"home-volume-shared", NULL, "Container: keep the agent's login from run to run"},
+    {"share-agent-dir", NULL, "Container: share your own ~/.claude and ~/.claude.json"},
+    {0},
+};
+
+const av_command av_cmd_run = {
+    .name = "run",
+    .summary = "Run a command whose requests get credentials that it never sees",
+    .details = "The command's HTTP and HTTPS requests go through the proxy, and its environment\n"
+               "holds placeholders in place of keys.\n"
+               "\n"
+               "Process mode only sets variables, which a command is free to ignore. Container\n"
+               "mode runs it in Docker, with the current folder as /workspace and the proxy as\n"
+               "the only way out. AGENT_VAULT_SANDBOX sets the default mode.",
+    .examples = "agent-vault run -- curl https://api.github.com/user\n"
+                "agent-vault run --sandbox=container -- claude",
+    .args = "-- <command> [args...]",
+    .min_args = 1,
+    .max_args = AV_ANY_ARGS,
+    .args_end_flags = true,
+    .flags = flags,
+    .run = run,
+};

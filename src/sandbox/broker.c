@@ -1,0 +1,145 @@
+#include "sandbox/broker.h"
+
+#include "base/log.h"
+#include "client/context.h"
+
+enum { DEFAULT_PROXY_PORT = 14322 };
+
+static bool lend_own_token(av_broker *broker, const av_broker_request *request, av_err *err)
+{
+    if (request->ttl_seconds > 0 || request->unmatched || *request->allow)
+        return av_err_set(err, AV_ERR_INVALID,
+                          "--ttl, --allow and --unmatched shape a new token, but process mode "
+                          "passes AGENT_VAULT_TOKEN on as it is; drop the flag or the variable");
+
+    AV_AUTO(av_client) agent = av_client_as(&broker->client, broker->client.token, broker->vault);
+    AV_OWNED(json_t) *reply = av_client_call(&agent, "GET", "/discover", NULL, err);
+    if (!reply)
+        return av_err_wrap(err, "AGENT_VAULT_TOKEN does not open the vault %s", broker->vault);
+
+    av_str vault = av_json_str(av_json_get(reply, "vault"));
+    if (!av_str_is(vault, broker->vault))
+        return av_err_set(err, AV_ERR_INVALID, "AGENT_VAULT_TOKEN is for the vault %.*s, not %s",
+                          AV_FMT(vault), broker->vault);
+    broker->token = broker->client.token;
+    return true;
+}
+
+static bool fetch_ca(av_broker *broker, av_err *err)
+{
+    AV_AUTO(av_fetch_reply) reply = {0};
+    uint64_t port = DEFAULT_PROXY_PORT;
+    av_url api;
+
+    if (!av_client_fetch(&broker->client, "GET", "/v1/mitm/ca.pem", NULL, &reply, err))
+        return false;
+    if (reply.status == 404)
+        return av_err_set(err, AV_ERR_FAILED,
+                          "the proxy of %s is off; start that server without --mitm-port 0",
+                          broker->client.address);
+    if (!av_client_check(&reply, err))
+        return av_err_wrap(err, "cannot fetch the proxy's CA");
+
+    av_str stated = av_fields_get(&reply.fields, AV_STR("X-MITM-Port"));
+    av_str pem = av_str_trim(av_buf_str(&reply.body));
+    if ((stated.len > 0 && (!av_str_to_u64(stated, UINT16_MAX, &port) || port == 0)) ||
+        !av_str_starts(pem, AV_STR("-----BEGIN CERTIFICATE-----")) ||
+        !av_url_parse(av_str_of(broker->client.address), &api))
+        return av_err_set(err, AV_ERR_FAILED, "%s sent no usable CA and proxy port",
+                          broker->client.address);
+    broker->ca_pem = av_str_of(av_arena_format(&broker->arena, "%.*s\n", AV_FMT(pem)));
+    broker->proxy = api.authority;
+    broker->proxy.port = (uint16_t)port;
+    return true;
+}
+
+static bool fetch_placeholders(av_broker *broker, av_err *err)
+{
+    const char *target = av_arena_format(&broker->arena, "/v1/vaults/%s/services", broker->vault);
+    AV_OWNED(json_t) *reply = av_client_call(&broker->client, "GET", target, NULL, err);
+
+    if (!reply)
+        return false;
+
+    const json_t *list = av_json_get(reply, "services");
+    size_t count = json_array_size(list);
+    av_service *services = AV_ARENA_NEW(&broker->arena, av_service, count);
+
+    /* Going on without one could leave the real value of its key in the environment. */
+    for (size_t i = 0; i < count; i++)
+        if (!av_service_parse(json_array_get(list, i), &broker->arena, &services[i], err))
+            return av_err_wrap(err, "cannot read the vault's services; is the server newer?");
+    broker->placeholders = av_placeholders_of(services, count, &broker->arena);
+    return true;
+}
+
+bool av_broker_open(av_broker *broker, const av_broker_request *request, bool may_pass_token,
+                    av_err *err)
+{
+    if (!av_client_open(&broker->client, AV_CLIENT_AGENT_OR_LOGIN, request->address, err))
+        return false;
+
+    AV_OWNED(char) *vault = av_context_vault_to_mint(&broker->client, request->vault, err);
+    if (!vault)
+        return false;
+    broker->vault = av_arena_copy(&broker->arena, av_str_of(vault)).ptr;
+    if (broker->client.agent_mode && may_pass_token && !lend_own_token(broker, request, err))
+        return false;
+    return fetch_ca(broker, err) && fetch_placeholders(broker, err);
+}
+
+static json_t *describe_token(const char *vault, const av_broker_request *request)
+{
+    json_t *body =
+        json_pack("{ss ss*}", "vault", vault, "unmatched_host_policy", request->unmatched);
+
+    if (request->ttl_seconds > 0)
+        json_object_set_new(body, "ttl_seconds", json_integer(request->ttl_seconds));
+    if (*request->allow) {
+        json_t *patterns = json_array();
+
+        for (const char *const *pattern = request->allow; *pattern; pattern++)
+            json_array_append_new(patterns, av_json_text(av_str_of(*pattern)));
+        json_object_set_new(body, "allow", patterns);
+    }
+    return body;
+}
+
+bool av_broker_mint(av_broker *broker, const av_broker_request *request, av_err *err)
+{
+    if (broker->token)
+        return true;
+
+    AV_OWNED(json_t) *body = describe_token(broker->vault, request);
+    AV_OWNED(json_t) *reply = av_client_call(&broker->client, "POST", "/v1/sessions", body, err);
+    if (!reply)
+        return av_err_wrap(err, "cannot get a token for the vault %s", broker->vault);
+
+    av_str token = av_json_str(av_json_get(reply, "token"));
+    av_str id = av_json_str(av_json_get(reply, "id"));
+    if (token.len == 0 || id.len == 0 || !av_str_all(id, av_is_alnum))
+        return av_err_set(err, AV_ERR_FAILED, "%s sent no usable token", broker->client.address);
+    broker->token = av_arena_copy(&broker->arena, token).ptr;
+    broker->revocation =
+        av_arena_format(&broker->arena, "/v1/sessions/%.*s?vault=%s", AV_FMT(id), broker->vault);
+    return true;
+}
+
+bool av_broker_revoke(av_client *client, const char *revocation, av_err *err)
+{
+    /* A copy is not renewable: cleaning up never stops to ask for a password. */
+    AV_AUTO(av_client) quiet = av_client_as(client, client->token, NULL);
+    AV_OWNED(json_t) *reply = av_client_call(&quiet, "DELETE", revocation, NULL, err);
+
+    return reply || err->kind == AV_ERR_NOT_FOUND;
+}
+
+void av_broker_clear(av_broker *broker)
+{
+    av_err err;
+
+    if (broker->revocation && !av_broker_revoke(&broker->client, broker->revocation, &err))
+        av_warn("the run's token stays valid until it expires: %s", err.message);
+    av_client_clear(&broker->client);
+    av_arena_clear(&broker->arena);
+}

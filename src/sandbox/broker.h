@@ -1,0 +1,40 @@
+/* What a launch needs from the server: its CA, the placeholders, and a token for the command. */
+#ifndef AV_BROKER_H
+#define AV_BROKER_H
+
+#include "client/client.h"
+#include "sandbox/environment.h"
+
+/* Flags; each is NULL or 0 if not given. */
+typedef struct {
+    const char *address, *vault;
+    int64_t ttl_seconds;
+    const char *unmatched;    /* the token's policy for hosts that no service covers */
+    const char *const *allow; /* patterns of hosts that pass all the same; ends in NULL */
+} av_broker_request;
+
+/* Start it zeroed. */
+typedef struct {
+    av_client client;
+    const char *vault;
+    av_authority proxy;
+    av_str ca_pem;
+    av_placeholders placeholders;
+    const char *token;
+    const char *revocation; /* the API target whose DELETE ends `token`, if we minted it */
+    av_arena arena;
+} av_broker;
+
+/* Learns all but the token. With `may_pass_token`, a caller in agent mode lends its own. */
+AV_MUST_USE bool av_broker_open(av_broker *broker, const av_broker_request *request,
+                                bool may_pass_token, av_err *err);
+
+/* Does nothing if the caller lent its token. */
+AV_MUST_USE bool av_broker_mint(av_broker *broker, const av_broker_request *request, av_err *err);
+
+AV_MUST_USE bool av_broker_revoke(av_client *client, const char *revocation, av_err *err);
+
+/* Revokes a token that was minted. */
+void av_broker_clear(av_broker *broker);
+
+#endif

@@ -1,0 +1,30 @@
+/* Which of the host's files a sandbox may be given, and where. These calls read the file system. */
+#ifndef AV_MOUNT_H
+#define AV_MOUNT_H
+
+#include "base/arena.h"
+#include "base/err.h"
+
+#define AV_WORKSPACE "/workspace"
+#define AV_AGENT_DIR "/home/claude/.claude"
+#define AV_AGENT_FILE "/home/claude/.claude.json"
+
+typedef struct {
+    const char *source; /* without symbolic links */
+    const char *target; /* absolute, without ".", ".." or empty parts */
+    bool read_only;
+} av_mount;
+
+/* The real path of `path`, or NULL if sharing it would give away the vault or the machine. */
+AV_MUST_USE const char *av_mount_source(const char *path, av_arena *arena, av_err *err);
+
+/* Fails if `source` is, or holds, this socket of a Docker engine. */
+AV_MUST_USE bool av_mount_check_socket(const char *source, const char *socket, av_err *err);
+
+/* "source:target[:ro|:rw]", with both ends checked. */
+AV_MUST_USE bool av_mount_parse(const char *text, av_arena *arena, av_mount *out, av_err *err);
+
+/* Whether one target is at or below the other. */
+bool av_mounts_overlap(const av_mount *a, const av_mount *b);
+
+#endif

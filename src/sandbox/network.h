@@ -1,0 +1,18 @@
+/* A container run's own Docker network, and where on it the relay can be reached. */
+#ifndef AV_SANDBOX_NETWORK_H
+#define AV_SANDBOX_NETWORK_H
+
+#include "policy/address.h"
+#include "sandbox/remains.h"
+
+typedef struct {
+    av_ip_text relay_address;
+    av_cidr peers;
+    const char *host_entry; /* what host.docker.internal stands for, as --add-host takes it */
+} av_network;
+
+/* Without `routed`, Docker forwards nothing from it: a second wall behind the firewall. */
+AV_MUST_USE bool av_network_create(const av_docker *docker, const av_remains *names, bool routed,
+                                   av_arena *arena, av_network *out, av_err *err);
+
+#endif

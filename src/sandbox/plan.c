@@ -1,0 +1,100 @@
+#include "sandbox/plan.h"
+
+#include "base/log.h"
+#include "sandbox/agents.h"
+#include "sandbox/child.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { USER_MOUNTS_MAX = 64, OWN_MOUNTS_MAX = 3, FALLBACK_ID = 1000 };
+
+static bool share(av_plan *plan, const char *path, const char *target, av_arena *arena, av_err *err)
+{
+    const char *source = av_mount_source(path, arena, err);
+
+    if (source)
+        plan->mounts[plan->mount_count++] = (av_mount){source, target, false};
+    return source != NULL;
+}
+
+static bool add_user_mount(av_plan *plan, const char *text, av_arena *arena, av_err *err)
+{
+    av_mount mount;
+
+    if (!av_mount_parse(text, arena, &mount, err))
+        return false;
+    /* A link that the agent leaves in the outer one would send the inner one anywhere. */
+    for (size_t i = 0; i < plan->mount_count; i++)
+        if (av_mounts_overlap(&mount, &plan->mounts[i]))
+            return av_err_set(err, AV_ERR_INVALID, "it overlaps the mount at %s; keep them apart",
+                              plan->mounts[i].target);
+    plan->mounts[plan->mount_count++] = mount;
+    return true;
+}
+
+static bool share_agent_home(av_plan *plan, av_arena *arena, av_err *err)
+{
+    const char *folder;
+    const char *file;
+
+    if (geteuid() == 0)
+        return av_err_set(err, AV_ERR_FORBIDDEN,
+                          "root cannot use it, since the agent never runs as root; use "
+                          "--home-volume-shared to keep a login");
+    if (!av_agent_prepare_home(arena, &folder, &file, err) ||
+        !share(plan, folder, AV_AGENT_DIR, arena, err) ||
+        !share(plan, file, AV_AGENT_FILE, arena, err))
+        return false;
+    av_warn("--share-agent-dir lets the agent change settings and hooks in %s, which Claude Code "
+            "obeys outside the sandbox",
+            folder);
+    return true;
+}
+
+static bool plan_mounts(av_plan *plan, av_arena *arena, av_err *err)
+{
+    const char *const *texts = plan->request.mounts;
+
+    plan->mounts = AV_ARENA_NEW(arena, av_mount, USER_MOUNTS_MAX + OWN_MOUNTS_MAX);
+    if (!share(plan, ".", AV_WORKSPACE, arena, err))
+        return av_err_wrap(err, "run this from a project's folder, which becomes the workspace");
+    for (size_t i = 0; texts[i]; i++) {
+        if (i == USER_MOUNTS_MAX)
+            return av_err_set(err, AV_ERR_INVALID, "--mount can be given %d times at most",
+                              USER_MOUNTS_MAX);
+        if (!add_user_mount(plan, texts[i], arena, err))
+            return av_err_wrap(err, "--mount %.300s", texts[i]);
+    }
+    return plan->request.home != AV_HOME_OF_HOST || share_agent_home(plan, arena, err) ||
+           av_err_wrap(err, "--share-agent-dir");
+}
+
+static bool plan_identity(av_plan *plan, av_err *err)
+{
+    const char *workspace = plan->mounts[0].source;
+    struct stat info;
+
+    plan->uid = geteuid();
+    plan->gid = getegid();
+    if (plan->uid != 0)
+        return true;
+    if (stat(workspace, &info) != 0)
+        return av_err_errno(err, "%s", workspace);
+    plan->uid = info.st_uid != 0 ? info.st_uid : FALLBACK_ID;
+    plan->gid = info.st_uid != 0 ? info.st_gid : FALLBACK_ID;
+    if (info.st_uid == 0)
+        av_warn("the workspace will not be writable: root owns %s, and the agent never runs as "
+                "root.\nRun as an ordinary user, or give the folder to one: chown -R %d:%d .",
+                workspace, FALLBACK_ID, FALLBACK_ID);
+    return true;
+}
+
+bool av_plan_make(const av_launch_request *request, av_arena *arena, av_plan *plan, av_err *err)
+{
+    *plan = (av_plan){.request = *request, .variables.arena = arena};
+    for (const char *const *text = request->variables; *text; text++)
+        if (!av_environment_request(&plan->variables, *text, av_own_environment(), err))
+            return false;
+    return !request->sandboxed || (plan_mounts(plan, arena, err) && plan_identity(plan, err));
+}

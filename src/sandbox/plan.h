@@ -1,0 +1,46 @@
+/*
+ * A launch as plain data. av_plan_make checks a request once, before any token exists, and a
+ * back end carries the plan out. A plan borrows from its request and from an arena.
+ */
+#ifndef AV_PLAN_H
+#define AV_PLAN_H
+
+#include "sandbox/broker.h"
+#include "sandbox/mount.h"
+
+#include <sys/types.h>
+
+/* Where the agent keeps its settings and its login. */
+typedef enum { AV_HOME_PER_RUN, AV_HOME_SHARED, AV_HOME_OF_HOST } av_agent_home;
+
+/* What the user asked for. Lists end in NULL. */
+typedef struct {
+    const char *const *command;
+    const char *const *variables, *const *mounts; /* --env and --mount, as typed */
+    av_broker_request broker;
+    bool sandboxed; /* the back end enforces walls; the rest matters only then */
+    av_agent_home home;
+    const char *image; /* NULL for the bundled one */
+    bool keep, no_firewall;
+} av_launch_request;
+
+typedef struct {
+    av_launch_request request;
+    av_vector variables;
+    av_mount *mounts; /* the workspace comes first */
+    size_t mount_count;
+    uid_t uid; /* of the command in a sandbox; never 0 */
+    gid_t gid;
+} av_plan;
+
+AV_MUST_USE bool av_plan_make(const av_launch_request *request, av_arena *arena, av_plan *plan,
+                              av_err *err);
+
+/* Runs the command, and gives the status for the launcher to exit with. */
+typedef bool av_back_end(const av_plan *plan, int *status, av_err *err);
+
+/* Replaces this process, so it returns only if it fails. */
+AV_MUST_USE av_back_end av_run_as_process;
+AV_MUST_USE av_back_end av_run_in_container;
+
+#endif
