@@ -3,6 +3,7 @@ assets = files(
   'sandbox/Dockerfile',
   'sandbox/entrypoint.sh',
   'sandbox/init-firewall.sh',
+  'schema/001.sql',
   'skill/SKILL.md',
 )
 

@@ -1,5 +1,7 @@
 sources += files(
   'ca.c',
+  'password.c',
+  'seal.c',
   'secret.c',
   'token.c',
 )

@@ -1,0 +1,28 @@
+/* What a database engine provides. Private to store/. One thread at a time uses a connection. */
+#ifndef AV_DRIVER_H
+#define AV_DRIVER_H
+
+#include "store/db.h"
+
+typedef struct {
+    const char *serial; /* the column type that the schema calls {{serial}} */
+
+    /* The transaction excludes all other writers, in this process or another. */
+    bool (*begin)(void *connection, av_durability durability, av_err *err);
+    void (*rollback)(void *connection);
+
+    /* `rows` may be NULL. */
+    bool (*run)(void *connection, av_sql sql, av_rows *rows, av_err *err);
+
+    /* Several statements, with no values and no result. */
+    bool (*run_script)(void *connection, const char *script, av_err *err);
+    void (*close)(void *connection);
+} av_driver;
+
+/* Takes `connection`, even on failure, and migrates its schema. */
+AV_MUST_USE av_db *av_db_adopt(const av_driver *driver, void *connection, av_err *err);
+
+/* Appends a row of zeroed values, for the driver to fill from `rows->arena`. */
+av_value *av_rows_add(av_rows *rows, size_t columns);
+
+#endif

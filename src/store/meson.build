@@ -1,0 +1,5 @@
+sources += files(
+  'db.c',
+  'keyring.c',
+  'sqlite.c',
+)
