@@ -1,0 +1,172 @@
+#include "vault/request_log.h"
+
+#include "base/clock.h"
+#include "base/encoding.h"
+
+enum { TRIM_STEP_ROWS = 5000 };
+
+static bool is_plain_ascii(char c)
+{
+    return c >= ' ' && c <= '~';
+}
+
+/* What a client chose may be any bytes, and a TEXT column takes only text. */
+static av_value client_text(av_str text, av_arena *arena)
+{
+    if (av_str_all(text, is_plain_ascii))
+        return AV_TEXT(text);
+
+    AV_AUTO(av_buf) printable = {.max = 4 * text.len};
+    av_printable(&printable, text, "");
+    return AV_TEXT(av_arena_copy(arena, av_buf_str(&printable)));
+}
+
+static bool insert(av_db *db, const av_log_row *row, av_err *err)
+{
+    AV_AUTO(av_arena) arena = {0};
+
+    return av_db_exec(
+        db,
+        AV_SQL("INSERT INTO request_logs (vault_id, created_at, actor_type, actor_id, method, "
+               "host, path, matched_service, credential_keys, status, latency_ms, error_code, "
+               "auth_scheme, auth_header) "
+               "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)",
+               AV_TEXT(row->vault_id), AV_INT(row->created_at), AV_TEXT(row->actor_type),
+               AV_TEXT(row->actor_id), client_text(row->method, &arena),
+               client_text(row->host, &arena), client_text(row->path, &arena),
+               AV_TEXT(row->matched_service), AV_TEXT(row->credential_keys), AV_INT(row->status),
+               AV_INT(row->latency_ms), AV_TEXT(row->error_code), AV_TEXT(row->auth_scheme),
+               client_text(row->auth_header, &arena)),
+        err);
+}
+
+static bool insert_all(av_db *db, const av_log_row *rows, av_err *err)
+{
+    av_str vault = {0};
+    int64_t vault_exists = 0;
+
+    for (const av_log_row *row = rows; row; row = row->next) {
+        if (!av_str_eq(row->vault_id, vault) &&
+            !av_db_number(db, AV_SQL("SELECT 1 FROM vaults WHERE id = $1", AV_TEXT(row->vault_id)),
+                          &vault_exists, err))
+            return false;
+        vault = row->vault_id;
+        if (vault_exists && !insert(db, row, err))
+            return false;
+    }
+    return true;
+}
+
+bool av_request_log_write(av_db *db, const av_log_row *rows, av_err *err)
+{
+    return av_db_begin(db, AV_COMMIT_LAZY, err) && av_db_end(db, insert_all(db, rows, err), err);
+}
+
+/* A scoped session goes by the name of its creator, for as long as it is stored. */
+#define PAGE(order)                                                                                \
+    "SELECT l.id, method, host, path, matched_service, credential_keys, l.status, latency_ms, "    \
+    "error_code, actor_type, l.actor_id, a.name, l.created_at FROM (SELECT * FROM request_logs "   \
+    "WHERE vault_id = $1 AND id > $2 AND id < $3 AND ($4 = '' OR matched_service = $4) "           \
+    "AND (status BETWEEN $5 AND $6 OR ($7 = 1 AND error_code <> '')) "                             \
+    "ORDER BY id " order " LIMIT $8) l LEFT JOIN tokens t ON t.id = l.actor_id "                   \
+    "LEFT JOIN actors a ON a.id = COALESCE(t.actor_id, l.actor_id) ORDER BY l.id DESC"
+
+static json_t *describe(const av_value *row)
+{
+    enum { ID, METHOD, HOST, PATH, SERVICE, KEYS, STATUS, MS, ERROR, TYPE, ACTOR, NAME, TIME };
+    json_t *keys = json_array();
+    av_str key;
+
+    for (av_str rest = row[KEYS].bytes; rest.len > 0 && av_str_next(&rest, ',', &key);)
+        json_array_append_new(keys, av_json_text(key));
+    return json_pack("{sI ss ss ss ss ss so sI sI ss ss ss ss* so}", "id",
+                     (json_int_t)row[ID].number, "ingress", AV_LOG_INGRESS, "method",
+                     row[METHOD].bytes.ptr, "host", row[HOST].bytes.ptr, "path",
+                     row[PATH].bytes.ptr, "matched_service", row[SERVICE].bytes.ptr,
+                     "credential_keys", keys, "status", (json_int_t)row[STATUS].number,
+                     "latency_ms", (json_int_t)row[MS].number, "error_code", row[ERROR].bytes.ptr,
+                     "actor_type", row[TYPE].bytes.ptr, "actor_id", row[ACTOR].bytes.ptr,
+                     "actor_name", row[NAME].bytes.ptr, "created_at", av_time_json(row[TIME]));
+}
+
+json_t *av_request_log_read(av_txn *txn, const av_vault *vault, const av_log_filter *filter,
+                            av_err *err)
+{
+    av_sql sql =
+        AV_SQL(PAGE("DESC"), AV_CSTR(vault->id.text), AV_INT(filter->after), AV_INT(filter->before),
+               AV_TEXT(filter->service), AV_INT(filter->status_min), AV_INT(filter->status_max),
+               AV_INT(filter->or_error_code), AV_INT(filter->limit));
+
+    if (filter->oldest)
+        sql.text = PAGE("ASC");
+    return av_txn_list(txn, sql, describe, err);
+}
+
+/* The id of the newest row that has to go, or 0. */
+static bool find_cut(av_db *db, av_value vault, av_log_retention retention, int64_t *cut,
+                     av_err *err)
+{
+    AV_AUTO(av_rows) rows = {0};
+    int64_t max_rows = retention.max_rows_per_vault ? retention.max_rows_per_vault : INT64_MAX;
+    int64_t oldest_kept = retention.max_age_s ? av_now() - retention.max_age_s : 0;
+
+    /* Rows arrive in order of time, near enough: all before the first young one are old. */
+    if (!av_db_transact(db,
+                        AV_SQL("SELECT (SELECT id FROM request_logs WHERE vault_id = $1 "
+                               "ORDER BY id DESC LIMIT 1 OFFSET $2), "
+                               "COALESCE((SELECT id - 1 FROM request_logs WHERE vault_id = $1 "
+                               "AND created_at >= $3 ORDER BY id LIMIT 1), "
+                               "(SELECT MAX(id) FROM request_logs WHERE vault_id = $1))",
+                               vault, AV_INT(max_rows), AV_INT(oldest_kept)),
+                        &rows, err))
+        return false;
+    *cut = AV_MAX(rows.at[0][0].number, rows.at[0][1].number);
+    return true;
+}
+
+/* Deletes the oldest few rows up to `cut`. `*done` says that they were the last. */
+static bool trim_step(av_db *db, av_value vault, int64_t cut, bool *done, av_err *err)
+{
+    int64_t step_end;
+
+    if (!av_db_number(db,
+                      AV_SQL("SELECT id FROM request_logs WHERE vault_id = $1 AND id <= $2 "
+                             "ORDER BY id LIMIT 1 OFFSET $3",
+                             vault, AV_INT(cut), AV_INT(TRIM_STEP_ROWS)),
+                      &step_end, err))
+        return false;
+    *done = step_end == 0;
+    return av_db_exec(db,
+                      AV_SQL("DELETE FROM request_logs WHERE vault_id = $1 AND id <= $2", vault,
+                             AV_INT(*done ? cut : step_end)),
+                      err);
+}
+
+static bool trim_vault(av_db *db, av_value vault, av_log_retention retention, av_err *err)
+{
+    int64_t cut;
+    bool done = false;
+
+    if (!find_cut(db, vault, retention, &cut, err))
+        return false;
+    while (av_db_begin(db, AV_COMMIT_LAZY, err) &&
+           av_db_end(db, trim_step(db, vault, cut, &done, err), err)) {
+        if (done)
+            return true;
+        av_sleep_ms(1); /* a mutex is not fair: let a waiting thread take it */
+    }
+    return false;
+}
+
+bool av_request_log_trim(av_db *db, av_log_retention retention, av_err *err)
+{
+    AV_AUTO(av_rows) vaults = {0};
+    bool ok = av_db_transact(db,
+                             AV_SQL("SELECT id FROM vaults v WHERE EXISTS "
+                                    "(SELECT 1 FROM request_logs WHERE vault_id = v.id)"),
+                             &vaults, err);
+
+    for (size_t i = 0; ok && i < vaults.count; i++)
+        ok = trim_vault(db, vaults.at[i][0], retention, err);
+    return ok;
+}
