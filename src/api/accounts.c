@@ -1,0 +1,173 @@
+/* Signing up, in and out. Passwords are hashed between transactions, never inside one. */
+#include "api/routes.h"
+
+#include "api/browser.h"
+#include "base/clock.h"
+#include "vault/users.h"
+#include "vault/vaults.h"
+
+#include <sodium.h>
+
+typedef struct {
+    av_str email, password, device_label;
+} sign_in_form;
+
+static bool read_form(const av_request *request, sign_in_form *form, av_err *err)
+{
+    *form = (sign_in_form){0};
+    return av_json_get_str(request->body, "email", &form->email, err) &&
+           av_json_get_str(request->body, "password", &form->password, err) &&
+           av_json_get_str(request->body, "device_label", &form->device_label, err);
+}
+
+/* Ends the request's transaction, which has found `user` if `ok`, with a new login in it. */
+static bool sign_in(av_request *request, bool ok, const av_actor *user, av_str device_label,
+                    av_err *err)
+{
+    AV_AUTO(av_issued) login = {0};
+
+    ok = ok && av_login_create(&request->txn, user, device_label, request->origin, &login, err);
+    if (!av_txn_end(&request->txn, ok, err))
+        return false;
+    av_browser_set_cookie(request, login.token.text);
+    return av_reply(request, 200, "{ss ss ss}", "token", login.token.text, "expires_at",
+                    av_format_time(login.expires_at).text, "email", user->name);
+}
+
+bool av_post_register(av_request *request, av_err *err)
+{
+    const av_core *core = request->config->core;
+    sign_in_form form;
+    av_password_hash hash;
+    av_email email;
+    av_setup setup;
+    av_actor owner;
+
+    if (!read_form(request, &form, err) || !av_users_read_setup(core, &setup, err) ||
+        !av_users_check_open(setup, err) || !av_email_parse(form.email, &email, err) ||
+        !av_user_hash_password(form.password, &hash, err) ||
+        !av_txn_begin(&request->txn, core, err))
+        return false;
+
+    bool created = av_user_create_first(&request->txn, &email, &hash, &owner, err);
+    if (!sign_in(request, created, &owner, form.device_label, err))
+        return false;
+    request->reply->status = 201;
+    json_object_update_new(request->result,
+                           json_pack("{ss sb sb sb ss}", "role", av_instance_role_name(owner.role),
+                                     "requires_verification", false, "email_sent", false,
+                                     "authenticated", true, "message",
+                                     "You are the owner of this server."));
+    return true;
+}
+
+/* Leaves `hash` empty if there is no such user. */
+static bool find_password(av_txn *txn, av_str address, av_actor *user, av_password_hash *hash,
+                          av_err *err)
+{
+    av_email email;
+
+    *hash = (av_password_hash){""};
+    return !av_email_parse(address, &email, err) || av_user_find(txn, &email, user, hash, err) ||
+           err->kind == AV_ERR_NOT_FOUND;
+}
+
+static bool wrong_password(av_err *err)
+{
+    return av_err_set(err, AV_ERR_UNAUTHENTICATED, "wrong email or password");
+}
+
+bool av_post_login(av_request *request, av_err *err)
+{
+    const av_core *core = request->config->core;
+    av_txn *txn = &request->txn;
+    av_password_hash checked;
+    av_password_hash current;
+    sign_in_form form;
+    av_actor user;
+
+    if (!read_form(request, &form, err))
+        return false;
+    if (form.email.len == 0 || form.password.len == 0)
+        return av_err_set(err, AV_ERR_INVALID, "email and password are required");
+    if (!av_txn_begin(txn, core, err) ||
+        !av_txn_end(txn, find_password(txn, form.email, &user, &checked, err), err))
+        return false;
+    if (!av_password_matches(&checked, form.password))
+        return wrong_password(err);
+    if (!av_txn_begin(txn, core, err))
+        return false;
+
+    /* The account may have changed while the password was being checked. */
+    bool unchanged = find_password(txn, form.email, &user, &current, err) &&
+                     (strcmp(checked.text, current.text) == 0 || wrong_password(err));
+    return sign_in(request, unchanged, &user, form.device_label, err);
+}
+
+/* The key is in a file that only the server's own user can read. */
+bool av_post_local_login(av_request *request, av_err *err)
+{
+    av_str expected = request->config->local_key;
+    av_str key = {0};
+    av_actor owner;
+
+    if (expected.len == 0)
+        return av_err_set(err, AV_ERR_NOT_FOUND, "this is not a local server");
+    if (!av_json_get_str(request->body, "key", &key, err))
+        return false;
+    if (key.len != expected.len || sodium_memcmp(key.ptr, expected.ptr, key.len) != 0)
+        return av_err_set(err, AV_ERR_UNAUTHENTICATED, "wrong key");
+    return av_txn_begin(&request->txn, request->config->core, err) &&
+           sign_in(request, av_user_find_local(&request->txn, &owner, err), &owner, AV_STR("local"),
+                   err);
+}
+
+bool av_post_logout(av_request *request, av_err *err)
+{
+    av_txn *txn = &request->txn;
+
+    if (!av_txn_begin(txn, request->config->core, err) ||
+        !av_txn_end(txn, request->token.len == 0 || av_token_revoke(txn, request->token, err), err))
+        return false;
+    av_browser_set_cookie(request, "");
+    return av_reply(request, 200, "{ss}", "status", "ok");
+}
+
+bool av_get_me(av_request *request, av_err *err)
+{
+    const av_caller *caller = &request->caller;
+
+    if (caller->kind == AV_TOKEN_SCOPED)
+        return av_err_set(err, AV_ERR_UNAUTHENTICATED, "a scoped session has no identity");
+    return av_reply(request, 200, "{ss ss ss sb}", "type", av_token_kind_name(caller->kind),
+                    caller->kind == AV_TOKEN_USER ? "email" : "agent_name", caller->actor.name,
+                    "role", av_instance_role_name(caller->actor.role), "is_owner",
+                    caller->actor.role == AV_INSTANCE_OWNER);
+}
+
+/* Anyone may ask about themselves, and an owner about anyone. */
+static bool find_user(av_request *request, av_actor *user, av_err *err)
+{
+    const av_caller *caller = &request->caller;
+    bool is_me = av_str_is(request->path_ref, "me");
+    av_email email;
+
+    if (is_me && caller->kind != AV_TOKEN_USER)
+        return av_err_set(err, AV_ERR_INVALID, "an agent is not a user; see /v1/auth/me");
+    if (!av_email_parse(is_me ? av_str_of(caller->actor.name) : request->path_ref, &email, err))
+        return false;
+    if (strcmp(email.text, caller->actor.name) != 0 && !av_require(request, AV_FOR_OWNER, err))
+        return false;
+    return av_user_find(&request->txn, &email, user, NULL, err);
+}
+
+bool av_get_user(av_request *request, av_err *err)
+{
+    av_actor user;
+    json_t *vaults =
+        find_user(request, &user, err) ? av_vaults_granted_to(&request->txn, &user, err) : NULL;
+
+    return vaults && av_reply(request, 200, "{ss ss so ss}", "email", user.name, "role",
+                              av_instance_role_name(user.role), "vaults", vaults, "created_at",
+                              av_format_time(user.created_at).text);
+}

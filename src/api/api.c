@@ -1,0 +1,288 @@
+/* The dispatcher. Every request passes: admit, route, throttle, authenticate, authorize, handle. */
+#include "api/api.h"
+
+#include "api/browser.h"
+#include "api/routes.h"
+#include "base/clock.h"
+#include "base/encoding.h"
+#include "base/env.h"
+#include "base/log.h"
+#include "http/url.h"
+#include "policy/ratelimit.h"
+#include "vault/users.h"
+
+#define TRUSTED_PROXIES "AGENT_VAULT_TRUSTED_PROXIES"
+
+enum { TRUSTED_PROXIES_MAX = 256 };
+
+struct av_api {
+    av_api_config config;
+    av_limiter *guesses;
+    av_cidr proxies[TRUSTED_PROXIES_MAX];
+    size_t proxy_count;
+};
+
+AV_DEFINE_OWNED(av_api, av_api_free)
+
+av_api *av_api_new(const av_api_config *config, av_err *err)
+{
+    AV_OWNED(av_api) *api = AV_NEW(av_api);
+    av_str rest = av_str_of(av_env(TRUSTED_PROXIES));
+    av_str entry;
+    av_tier tier;
+
+    if (!av_tier_auth_from_env(&tier, err))
+        return NULL;
+    api->config = *config;
+    api->guesses = av_limiter_new(&tier);
+    while (av_str_next(&rest, ',', &entry)) {
+        entry = av_str_trim(entry);
+        if (entry.len > 0 && (api->proxy_count == TRUSTED_PROXIES_MAX ||
+                              !av_cidr_parse(entry, &api->proxies[api->proxy_count++]))) {
+            av_err_format(err, AV_ERR_INVALID,
+                          TRUSTED_PROXIES " takes up to %d IP addresses or ranges, not \"%.*s\"",
+                          TRUSTED_PROXIES_MAX, AV_FMT(entry));
+            return NULL;
+        }
+    }
+    return AV_STEAL(api);
+}
+
+void av_api_free(av_api *api)
+{
+    if (!api)
+        return;
+    av_limiter_free(api->guesses);
+    av_free(api);
+}
+
+/* Only the last entry was written by the proxy that we trust. */
+static av_str last_forwarded_for(const av_fields *fields)
+{
+    av_str last = {0};
+    av_str entry;
+
+    for (size_t i = 0; i < fields->count; i++) {
+        av_str rest = fields->items[i].value;
+        if (!av_str_is_nocase(fields->items[i].name, "X-Forwarded-For"))
+            continue;
+        while (av_str_next(&rest, ',', &entry))
+            if (av_str_trim(entry).len > 0)
+                last = av_str_trim(entry);
+    }
+    return last;
+}
+
+static av_ip client_address(const av_api *api, const av_httpd_request *http)
+{
+    av_ip forwarded;
+
+    for (size_t i = 0; i < api->proxy_count; i++)
+        if (av_cidr_contains(&api->proxies[i], &http->peer) &&
+            av_ip_parse(last_forwarded_for(&http->head.fields), &forwarded))
+            return forwarded;
+    return http->peer;
+}
+
+static av_str decode(av_str segment, av_arena *arena)
+{
+    AV_AUTO(av_buf) decoded = {.max = segment.len};
+
+    av_percent_decode(&decoded, segment);
+    return av_arena_copy(arena, av_buf_str(&decoded));
+}
+
+/* On a match, fills in the request's path parameters. */
+static bool path_matches(av_request *request, const char *route_path)
+{
+    av_str pattern = av_str_of(route_path);
+    av_str path = av_target_path(request->http->head.target);
+    av_str vault = {0};
+    av_str ref = {0};
+    av_str wanted;
+    av_str found;
+
+    for (bool more = true; more;) {
+        more = av_str_cut(pattern, '/', &wanted, &pattern);
+        if (av_str_cut(path, '/', &found, &path) != more)
+            return false;
+        if (av_str_is(wanted, "{vault}") && found.len > 0)
+            vault = found;
+        else if (av_str_is(wanted, "{ref}") && found.len > 0)
+            ref = found;
+        else if (!av_str_eq(wanted, found))
+            return false;
+    }
+    request->path_vault = decode(vault, &request->reply->arena);
+    request->path_ref = decode(ref, &request->reply->arena);
+    return true;
+}
+
+/* NULL once it has answered 404 or 405. */
+static const av_route *find_route(av_request *request)
+{
+    AV_AUTO(av_buf) allow = {.max = AV_KIB};
+    av_str method = request->http->head.method;
+
+    if (av_str_is(method, "HEAD"))
+        method = AV_STR("GET");
+    for (const av_route *route = av_routes; route < av_routes + av_route_count; route++) {
+        if (!path_matches(request, route->path))
+            continue;
+        if (av_str_is(method, route->method))
+            return route;
+        av_buf_addf(&allow, "%s%s%s", allow.len > 0 ? ", " : "", route->method,
+                    strcmp(route->method, "GET") == 0 ? ", HEAD" : "");
+    }
+    if (allow.len == 0) {
+        av_reply_bytes(request, 404, AV_PLAIN_TEXT, AV_STR("404 page not found\n"));
+        return NULL;
+    }
+    av_reply_header(request, "Allow", av_buf_cstr(&allow));
+    av_reply_bytes(request, 405, AV_PLAIN_TEXT, AV_STR("405 method not allowed\n"));
+    return NULL;
+}
+
+static bool parse_body(av_request *request, const av_route *route, av_err *err)
+{
+    if (!(route->traits & AV_TAKES_BODY))
+        return true;
+    if (request->http->body_too_large)
+        return av_err_set(err, AV_ERR_INVALID, "the body is over the limit of %d bytes",
+                          AV_HTTPD_BODY_MAX);
+    request->body = av_json_parse(request->http->body, err);
+    return request->body && (json_is_object(request->body) ||
+                             av_err_set(err, AV_ERR_INVALID, "the body must be a JSON object"));
+}
+
+static bool authenticate(av_request *request, av_err *err)
+{
+    if (request->token.len == 0)
+        return av_err_set(err, AV_ERR_UNAUTHENTICATED, "send a token as Authorization: Bearer");
+    return av_token_authenticate(&request->txn, request->token, request->origin, &request->caller,
+                                 err);
+}
+
+static bool serve(av_request *request, const av_route *route, av_err *err)
+{
+    const av_core *core = request->config->core;
+    av_setup setup;
+
+    if (!(route->traits & AV_BEFORE_SETUP)) {
+        if (!av_users_read_setup(core, &setup, err))
+            return false;
+        if (setup == AV_SETUP_NONE)
+            return av_reply(request, 503, "{ss ss}", "error", "not_initialized", "message",
+                            "this server has no owner yet; run `agent-vault auth register`");
+    }
+    if (route->audience == AV_FOR_ANYONE)
+        return parse_body(request, route, err) && route->handle(request, err);
+
+    /* One transaction, so that a role cannot change between its check and its use. */
+    if (!av_txn_begin(&request->txn, core, err))
+        return false;
+    bool ok = authenticate(request, err) && parse_body(request, route, err) &&
+              av_authorize(request, route, err) && route->handle(request, err);
+    if (av_txn_end(&request->txn, ok, err))
+        return true;
+    if (ok)
+        json_decref(AV_STEAL(request->result)); /* it describes what did not happen */
+    return false;
+}
+
+/* Returns 0, or the seconds to wait. An IPv6 client has a whole /64 to send from. */
+static unsigned count_guess(av_api *api, const av_ip *client)
+{
+    av_str network = {(const char *)client->bytes,
+                      sizeof client->bytes / (av_ip_is_v4(client) ? 1 : 2)};
+
+    return av_limiter_take(api->guesses, av_limiter_find(api->guesses, network), av_monotonic_ms());
+}
+
+static bool dispatch(av_api *api, av_request *request, const av_ip *client, av_err *err)
+{
+    if (!av_browser_admit(request, err))
+        return false;
+
+    const av_route *route = find_route(request);
+    if (!route)
+        return true;
+
+    unsigned wait_s = route->traits & AV_THROTTLED ? count_guess(api, client) : 0;
+    if (wait_s == 0)
+        return serve(request, route, err);
+    av_reply_header(request, "Retry-After", av_arena_format(&request->reply->arena, "%u", wait_s));
+    return av_reply(request, 429, "{ss ss}", "error", "too_many_requests", "message",
+                    "too many attempts from this address; wait a few minutes");
+}
+
+static int status_for(av_err_kind kind)
+{
+    switch (kind) {
+    case AV_ERR_INVALID:
+    case AV_ERR_TOO_LARGE:
+        return 400;
+    case AV_ERR_UNAUTHENTICATED:
+        return 401;
+    case AV_ERR_FORBIDDEN:
+        return 403;
+    case AV_ERR_NOT_FOUND:
+        return 404;
+    case AV_ERR_CONFLICT:
+        return 409;
+    default:
+        return 500;
+    }
+}
+
+static void reply_error(av_request *request, const av_err *err)
+{
+    const av_head *head = &request->http->head;
+    const char *message = err->message;
+
+    request->reply->status = status_for(err->kind);
+    if (request->reply->status == 500) {
+        av_log(AV_LOG_ERROR, "%.*s %.*s: %s", AV_FMT(head->method),
+               AV_FMT(av_target_path(head->target)), message);
+        if (request->caller.actor.id.text[0] == '\0')
+            message = "internal error; the server's log has the cause";
+    }
+    if (!request->result)
+        request->result = json_object();
+    json_object_set_new(request->result, "error", av_json_text(av_str_of(message)));
+}
+
+static void send_result(av_request *request)
+{
+    av_httpd_reply *reply = request->reply;
+
+    av_reply_header(request, "Content-Type", "application/json");
+    if (request->result && av_json_dump(request->result, &reply->body))
+        return;
+    av_buf_clear(&reply->body);
+    reply->status = 500;
+    av_buf_add(&reply->body, AV_STR("{\"error\":\"the reply cannot be written as JSON\"}"));
+}
+
+void av_api_handle(void *user, const av_httpd_request *http, av_httpd_reply *reply)
+{
+    av_api *api = user;
+    av_ip client = client_address(api, http);
+    av_ip_text client_text = av_ip_format(&client);
+    av_request request = {
+        .config = &api->config,
+        .http = http,
+        .reply = reply,
+        .origin = {av_str_of(client_text.text),
+                   av_fields_get(&http->head.fields, AV_STR("User-Agent"))},
+    };
+    av_err err;
+
+    av_browser_add_headers(&request);
+    if (!dispatch(api, &request, &client, &err))
+        reply_error(&request, &err);
+    if (av_fields_count(&reply->fields, AV_STR("Content-Type")) == 0)
+        send_result(&request);
+    json_decref(request.result);
+    json_decref(request.body);
+}

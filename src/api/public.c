@@ -1,0 +1,40 @@
+/* Documents that anyone may read. */
+#include "api/routes.h"
+
+#include "base/assets.h"
+#include "vault/users.h"
+
+bool av_get_health(av_request *request, AV_UNUSED av_err *err)
+{
+    return av_reply(request, 200, "{ss}", "status", "ok");
+}
+
+bool av_get_status(av_request *request, av_err *err)
+{
+    const av_api_config *config = request->config;
+    av_setup setup;
+
+    return av_users_read_setup(config->core, &setup, err) &&
+           av_reply(request, 200, "{sb sb ss* so*}", "initialized", setup != AV_SETUP_NONE,
+                    "needs_first_user", setup == AV_SETUP_NONE, "base_url",
+                    config->base_url_stated ? config->base_url : NULL, "local",
+                    setup == AV_SETUP_LOCAL ? json_true() : NULL);
+}
+
+bool av_get_ca(av_request *request, AV_UNUSED av_err *err)
+{
+    const av_api_config *config = request->config;
+
+    if (config->proxy_port == 0)
+        return av_reply_bytes(request, 404, AV_PLAIN_TEXT,
+                              AV_STR("the proxy is off; start the server without --mitm-port 0\n"));
+    av_reply_header(request, "Content-Disposition", "attachment; filename=\"agent-vault-ca.pem\"");
+    av_reply_header(request, "X-MITM-Port",
+                    av_arena_format(&request->reply->arena, "%u", config->proxy_port));
+    return av_reply_bytes(request, 200, "application/x-pem-file", config->ca_pem);
+}
+
+bool av_get_skill(av_request *request, AV_UNUSED av_err *err)
+{
+    return av_reply_bytes(request, 200, "text/markdown; charset=utf-8", av_asset("skill/SKILL.md"));
+}

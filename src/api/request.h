@@ -1,0 +1,49 @@
+/* One API request, as its handler sees it. Private to api/. */
+#ifndef AV_REQUEST_H
+#define AV_REQUEST_H
+
+#include "api/api.h"
+#include "vault/sessions.h"
+
+#define AV_PLAIN_TEXT "text/plain; charset=utf-8"
+
+typedef struct {
+    const av_api_config *config;
+    const av_httpd_request *http;
+    av_httpd_reply *reply;
+    av_str token; /* as presented, or empty */
+    av_origin origin;
+    av_str path_vault, path_ref; /* {vault} and {ref}, decoded */
+    json_t *body;                /* an object, if the route takes one */
+
+    /* Set unless the route is open to anyone; a failing handler rolls the transaction back. */
+    av_txn txn;
+    av_caller caller;
+    av_vault vault;     /* if the route names one */
+    av_vault_role role; /* the caller's there */
+
+    json_t *result; /* sent once the transaction is committed; on failure, added to the error */
+} av_request;
+
+typedef bool av_handler(av_request *request, av_err *err);
+
+/* A decoded query parameter, or an empty slice. */
+av_str av_request_query(av_request *request, const char *name);
+
+/* The body's member `name`, which must be of `type`, and not empty unless `may_be_empty`. */
+AV_MUST_USE const json_t *av_request_collection(const av_request *request, const char *name,
+                                                json_type type, bool may_be_empty, av_err *err);
+
+/* Sets the result, from json_pack's arguments. True, for `return av_reply(...)`. */
+bool av_reply(av_request *request, int status, const char *format, ...);
+
+/* The same for one member, taken over. False if it is NULL, so pass on the call that made it. */
+AV_MUST_USE bool av_reply_member(av_request *request, const char *name, json_t *value);
+
+/* For a reply that is not JSON. */
+bool av_reply_bytes(av_request *request, int status, const char *content_type, av_str bytes);
+
+/* `name` is a constant; `value` is copied. */
+void av_reply_header(av_request *request, const char *name, const char *value);
+
+#endif

@@ -1,0 +1,66 @@
+/* The route table. Each row says who may call it, and the dispatcher holds every call to that. */
+#ifndef AV_ROUTES_H
+#define AV_ROUTES_H
+
+#include "api/request.h"
+
+/* An actor is a user or an agent, as opposed to a scoped session. */
+typedef enum {
+    AV_FOR_NOBODY, /* what a row gets if it forgets to say */
+    AV_FOR_ANYONE, /* needs no token; the handler runs outside any transaction */
+    AV_FOR_ANY_TOKEN,
+    AV_FOR_ACTOR,
+    AV_FOR_INSTANCE_MEMBER,
+    AV_FOR_OWNER,
+    AV_FOR_VAULT_PROXY,   /* any grant, or a session scoped to the vault */
+    AV_FOR_VAULT_GRANTEE, /* any grant */
+    AV_FOR_VAULT_WORKER,  /* an agent with any grant, or a session scoped to the vault */
+    AV_FOR_VAULT_MEMBER,
+    AV_FOR_VAULT_ADMIN,
+    AV_FOR_VAULT_ADMIN_OR_OWNER,
+} av_audience;
+
+/* Where a route's vault is named. */
+typedef enum {
+    AV_NO_VAULT,
+    AV_VAULT_IN_PATH,
+    AV_VAULT_STATED,  /* `vault`, in the query or the body */
+    AV_VAULT_IMPLIED, /* the same, else the token's scope, else X-Vault, else the default */
+    AV_VAULT_OF_WORK, /* the token's scope, else X-Vault */
+} av_vault_source;
+
+enum {
+    AV_TAKES_BODY = 1 << 0,
+    AV_BEFORE_SETUP = 1 << 1, /* answers before the first user exists */
+    AV_THROTTLED = 1 << 2,    /* someone could guess a secret here */
+};
+
+typedef struct {
+    const char *method, *path;
+    av_audience audience;
+    av_vault_source vault;
+    av_handler *handle;
+    unsigned traits;
+} av_route;
+
+extern const av_route av_routes[];
+extern const size_t av_route_count;
+
+/* Finds the route's vault and the caller's role there, and checks the route's audience. */
+AV_MUST_USE bool av_authorize(av_request *request, const av_route *route, av_err *err);
+
+/* For a handler that asks more of some calls than its route does. */
+AV_MUST_USE bool av_require(const av_request *request, av_audience audience, av_err *err);
+
+av_handler av_get_health, av_get_status, av_get_ca, av_get_skill;
+av_handler av_post_register, av_post_login, av_post_local_login, av_post_logout, av_get_me,
+    av_get_user;
+av_handler av_post_session, av_get_sessions, av_delete_session;
+av_handler av_post_vault, av_get_vaults, av_get_all_vaults, av_delete_vault, av_post_rename,
+    av_post_join, av_post_leave, av_get_context, av_get_settings, av_patch_settings;
+av_handler av_get_credentials, av_post_credentials, av_delete_credentials;
+av_handler av_get_services, av_post_services, av_put_services, av_delete_services, av_patch_service,
+    av_delete_service, av_get_credential_usage, av_get_discover;
+av_handler av_get_logs;
+
+#endif

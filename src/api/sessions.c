@@ -1,0 +1,45 @@
+/* Sessions scoped to one vault. */
+#include "api/routes.h"
+
+#include "base/clock.h"
+
+static bool read_terms(const json_t *body, av_session_terms *terms, av_err *err)
+{
+    av_str role = {0};
+    av_str unmatched = {0};
+
+    *terms = (av_session_terms){AV_SESSION_TTL_DEFAULT_S, .allow = av_json_get(body, "allow")};
+    if (!av_json_get_str(body, "vault_role", &role, err) ||
+        !av_json_get_int(body, "ttl_seconds", &terms->ttl_s, err) ||
+        !av_json_get_str(body, "label", &terms->label, err) ||
+        !av_json_get_str(body, "unmatched_host_policy", &unmatched, err))
+        return false;
+    if (role.len > 0 && av_vault_role_of(role) != AV_VAULT_PROXY)
+        return av_err_set(err, AV_ERR_INVALID, "the vault_role of a scoped session must be proxy");
+    return av_unmatched_parse(unmatched, &terms->unmatched, err);
+}
+
+bool av_post_session(av_request *request, av_err *err)
+{
+    AV_AUTO(av_issued) session = {0};
+    av_session_terms terms;
+
+    return read_terms(request->body, &terms, err) &&
+           av_session_mint(&request->txn, &request->vault, &request->caller, request->role, &terms,
+                           &session, err) &&
+           av_reply(request, 200, "{ss ss ss ss}", "token", session.token.text, "id",
+                    session.id.text, "expires_at", av_format_time(session.expires_at).text,
+                    "av_addr", request->config->base_url);
+}
+
+bool av_get_sessions(av_request *request, av_err *err)
+{
+    return av_reply_member(request, "sessions",
+                           av_sessions_list(&request->txn, &request->vault, err));
+}
+
+bool av_delete_session(av_request *request, av_err *err)
+{
+    return av_session_revoke(&request->txn, &request->vault, request->path_ref, err) &&
+           av_reply(request, 200, "{ss}", "status", "revoked");
+}
