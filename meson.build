@@ -41,4 +41,5 @@ deps = [
 
 subdir('assets')
 subdir('src')
+executable('agent-vault', 'src/cli/main.c', dependencies: core, install: true)
 subdir('tests/unit')

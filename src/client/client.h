@@ -21,8 +21,12 @@ typedef struct {
     char *token;   /* or NULL */
     char *vault;   /* sent as X-Vault, or NULL */
     bool agent_mode;
+    bool local;     /* the user's local server: each call first checks that the port is still its */
     bool renewable; /* the token is the saved login's, so a 401 is worth a new login */
 } av_client;
+
+/* Whether a client of this kind would open in agent mode. */
+bool av_client_is_agent(av_client_kind kind);
 
 /* `address` is the --address flag, or NULL. */
 AV_MUST_USE bool av_client_open(av_client *client, av_client_kind kind, const char *address,
@@ -40,6 +44,10 @@ void av_client_clear(av_client *client);
  */
 AV_MUST_USE json_t *av_client_call(av_client *client, const char *method, const char *target,
                                    const json_t *body, av_err *err);
+
+/* The same call, for when the reply is of no interest. */
+AV_MUST_USE bool av_client_send(av_client *client, const char *method, const char *target,
+                                const json_t *body, av_err *err);
 
 /* The same call, but true for any status, with the reply as it came. */
 AV_MUST_USE bool av_client_fetch(av_client *client, const char *method, const char *target,

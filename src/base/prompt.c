@@ -1,0 +1,127 @@
+#include "base/prompt.h"
+
+#include "base/log.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <termios.h>
+#include <unistd.h>
+
+/* A terminal silently drops what is typed past this many bytes of a line. */
+enum { TERMINAL_LINE_MAX = 4095 };
+
+static const int fatal_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+static struct termios visible;
+
+bool av_stdin_is_terminal(void)
+{
+    return isatty(STDIN_FILENO);
+}
+
+static bool need_terminal(av_err *err)
+{
+    return av_stdin_is_terminal() ||
+           av_err_set(err, AV_ERR_INVALID, "cannot ask, because standard input is not a terminal");
+}
+
+bool av_prompt_line(const char *question, av_buf *out, av_err *err)
+{
+    ssize_t got;
+    char c = '\0';
+
+    av_buf_clear(out);
+    fflush(stdout);
+    fputs(question, stderr);
+    while ((got = read(STDIN_FILENO, &c, 1)) != 0 && c != '\n') {
+        if (got < 0 && errno != EINTR)
+            return av_err_errno(err, "cannot read standard input");
+        if (got > 0 && !av_buf_put(out, (av_str){&c, 1}))
+            return av_err_set(err, AV_ERR_TOO_LARGE, "the answer is over %zu bytes", out->max);
+    }
+    if (got == 0 && out->len == 0)
+        return av_err_set(err, AV_ERR_INVALID, "standard input ended without an answer");
+    if (av_str_ends(av_buf_str(out), AV_STR("\r")))
+        av_buf_truncate(out, out->len - 1);
+    return true;
+}
+
+static void restore_and_die(int signal_number)
+{
+    tcsetattr(STDIN_FILENO, TCSAFLUSH, &visible);
+    signal(signal_number, SIG_DFL);
+    raise(signal_number);
+}
+
+bool av_prompt_hidden(const char *question, av_buf *out, av_err *err)
+{
+    struct sigaction restore = {.sa_handler = restore_and_die};
+    struct sigaction before[AV_COUNT(fatal_signals)];
+
+    if (!need_terminal(err))
+        return false;
+    if (tcgetattr(STDIN_FILENO, &visible) != 0)
+        return av_err_errno(err, "cannot read the terminal's settings");
+
+    struct termios hidden = visible;
+    hidden.c_lflag = (hidden.c_lflag & ~(tcflag_t)ECHO) | ECHONL;
+    hidden.c_cc[VSUSP] = _POSIX_VDISABLE; /* a shell would resume us with the echo on */
+    for (size_t i = 0; i < AV_COUNT(fatal_signals); i++)
+        sigaction(fatal_signals[i], &restore, &before[i]);
+    bool ok = tcsetattr(STDIN_FILENO, TCSANOW, &hidden) == 0
+                  ? av_prompt_line(question, out, err)
+                  : av_err_errno(err, "cannot hide what you type");
+    tcsetattr(STDIN_FILENO, TCSANOW, &visible);
+    for (size_t i = 0; i < AV_COUNT(fatal_signals); i++)
+        sigaction(fatal_signals[i], &before[i], NULL);
+
+    if (ok && out->len >= TERMINAL_LINE_MAX)
+        return av_err_set(err, AV_ERR_TOO_LARGE,
+                          "that is too long for a terminal to pass on whole; pipe it in instead");
+    return ok;
+}
+
+bool av_prompt_new_password(const char *question, av_buf *out, av_err *err)
+{
+    AV_AUTO(av_buf) again = {.max = out->max};
+
+    if (!av_prompt_hidden(question, out, err) ||
+        (out->len > 0 && !av_prompt_hidden("Type it again: ", &again, err)))
+        return false;
+    return av_str_eq(av_buf_str(out), av_buf_str(&again)) ||
+           av_err_set(err, AV_ERR_INVALID, "the two passwords differ");
+}
+
+bool av_prompt_discard_rest(void)
+{
+    struct pollfd input = {STDIN_FILENO, POLLIN};
+    bool pending = poll(&input, 1, 0) > 0 && (input.revents & POLLIN);
+
+    tcflush(STDIN_FILENO, TCIFLUSH);
+    return pending;
+}
+
+bool av_prompt_pick(const char *question, const char *const *options, size_t count, size_t *picked,
+                    av_err *err)
+{
+    AV_AUTO(av_buf) line = {.max = AV_KIB};
+    uint64_t number;
+
+    if (!need_terminal(err))
+        return false;
+    av_note("%s", question);
+    for (size_t i = 0; i < count; i++)
+        av_note("  %zu) %s", i + 1, options[i]);
+    if (!av_prompt_line("Choice: ", &line, err))
+        return false;
+
+    av_str answer = av_str_trim(av_buf_str(&line));
+    for (*picked = 0; *picked < count; ++*picked)
+        if (av_str_is(answer, options[*picked]))
+            return true;
+    if (!av_str_to_u64(answer, count, &number) || number == 0)
+        return av_err_set(err, AV_ERR_INVALID, "answer with a number from 1 to %zu", count);
+    *picked = (size_t)number - 1;
+    return true;
+}

@@ -1,0 +1,136 @@
+/* `auth register|login|logout` and `account whoami`. */
+#include "base/log.h"
+#include "base/prompt.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "client/client.h"
+#include "client/login.h"
+
+static bool sign_in(const av_call *call, bool registering, av_err *err)
+{
+    AV_AUTO(av_login) login = {0};
+    AV_AUTO(av_buf) typed = {.max = AV_KIB};
+    av_sign_in how = {
+        .address = av_flag_text(call, "address"),
+        .email = av_flag_text(call, "email"),
+        .device_label = av_flag_text(call, "device-label"),
+        .password_on_stdin = av_flag_bool(call, "password-stdin"),
+        .registering = registering,
+    };
+
+    if (how.password_on_stdin && !how.email)
+        return av_err_set(err, AV_ERR_INVALID, "--password-stdin needs --email");
+    if (!how.password_on_stdin && !av_stdin_is_terminal())
+        return av_err_set(err, AV_ERR_INVALID,
+                          "without a terminal, use --email and --password-stdin");
+    if (!how.address && !how.password_on_stdin && !registering &&
+        !av_prompt_line("Server [" AV_DEFAULT_ADDRESS "]: ", &typed, err))
+        return false;
+    if (!how.address)
+        how.address = typed.len > 0 ? av_buf_cstr(&typed) : AV_DEFAULT_ADDRESS;
+    if (!av_login_with_password(&how, &login, err))
+        return false;
+    av_print_success("%s %s at %s", registering ? "Registered and logged in as" : "Logged in as",
+                     login.email, login.address);
+    return true;
+}
+
+static bool register_owner(av_call *call, av_err *err)
+{
+    return sign_in(call, true, err);
+}
+
+static bool log_in(av_call *call, av_err *err)
+{
+    return sign_in(call, false, err);
+}
+
+static bool log_out(AV_UNUSED av_call *call, av_err *err)
+{
+    AV_AUTO(av_login) login = {0};
+
+    if (!av_login_load(&login, err))
+        return false;
+    if (!login.token) {
+        av_print("Not logged in.");
+        return true;
+    }
+
+    av_client client = {.address = login.address, .token = login.token, .local = login.local};
+    if (!av_client_send(&client, "POST", "/v1/auth/logout", NULL, err))
+        av_warn("the server was not told, so the token lasts until it expires: %s", err->message);
+    if (!av_login_forget(err))
+        return false;
+    av_print_success("Logged out.");
+    return true;
+}
+
+static bool whoami(AV_UNUSED av_call *call, av_err *err)
+{
+    AV_AUTO(av_client) client = {0};
+    AV_AUTO(av_buf) vaults = {.max = AV_MIB};
+
+    if (!av_client_open(&client, AV_CLIENT_LOGIN, NULL, err))
+        return false;
+
+    AV_OWNED(json_t) *user = av_client_call(&client, "GET", "/v1/admin/users/me", NULL, err);
+    size_t i;
+    json_t *name;
+    if (!user)
+        return false;
+    json_array_foreach (av_json_get(user, "vaults"), i, name)
+        av_buf_addf(&vaults, "%s%.*s", i > 0 ? ", " : "", AV_FMT(av_json_str(name)));
+    av_print("Email:      %s", av_member(user, "email"));
+    av_print("Role:       %s", av_member(user, "role"));
+    av_print("Vaults:     %s", vaults.len > 0 ? av_buf_cstr(&vaults) : "(none)");
+    av_print("Server:     %s", client.address);
+    av_print("Created:    %s", av_member(user, "created_at"));
+    return true;
+}
+
+static const av_flag sign_in_flags[] = {
+    {"address", "URL", "The server (default " AV_DEFAULT_ADDRESS ")"},
+    {"email", "EMAIL", "Your email address"},
+    {"password-stdin", NULL, "Read the password from standard input"},
+    {"device-label", "TEXT", "What to call this login (default: the host name)"},
+    {0},
+};
+
+static const av_command register_command = {
+    .name = "register",
+    .summary = "Become the owner of a new server, and log in",
+    .flags = sign_in_flags,
+    .run = register_owner,
+};
+
+static const av_command login_command = {
+    .name = "login",
+    .summary = "Log in, and save the login",
+    .flags = sign_in_flags,
+    .run = log_in,
+};
+
+static const av_command logout_command = {
+    .name = "logout",
+    .summary = "End and delete the saved login",
+    .run = log_out,
+};
+
+const av_command av_cmd_auth = {
+    .name = "auth",
+    .summary = "Log in to a server that was started by hand",
+    .commands =
+        (const av_command *const[]){&register_command, &login_command, &logout_command, NULL},
+};
+
+static const av_command whoami_command = {
+    .name = "whoami",
+    .summary = "Show who you are logged in as, and where",
+    .run = whoami,
+};
+
+const av_command av_cmd_account = {
+    .name = "account",
+    .summary = "Show your account",
+    .commands = (const av_command *const[]){&whoami_command, NULL},
+};

@@ -1,0 +1,16 @@
+sources += files(
+  'auth.c',
+  'ca.c',
+  'command.c',
+  'credential.c',
+  'help.c',
+  'master_password.c',
+  'output.c',
+  'server.c',
+  'service.c',
+  'service_file.c',
+  'service_form.c',
+  'target.c',
+  'vault.c',
+  'yaml.c',
+)

@@ -1,0 +1,288 @@
+/* `server` and `server stop`. */
+#include "server/server.h"
+#include "base/clock.h"
+#include "base/env.h"
+#include "base/log.h"
+#include "base/prompt.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "server/process.h"
+#include "vault/users.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+#define PASSWORD_VARIABLE "AGENT_VAULT_MASTER_PASSWORD"
+
+enum { PASSWORD_TRIES = 3, STOP_WAIT_MS = 10000, STOP_POLL_MS = 10 };
+
+/* One start of the server. */
+typedef struct {
+    av_server_options options;
+    av_buf password;
+    bool password_on_stdin;
+    bool may_ask; /* there is a terminal, and nothing suggests a script */
+    bool local;
+    av_daemon daemon;
+    char *log_path; /* NULL in the foreground */
+} launch;
+
+static void launch_clear(launch *l)
+{
+    av_buf_clear(&l->password);
+    av_free(l->log_path);
+}
+
+/* The flag, else the variable, else what `*out` holds. */
+static bool read_number(const av_call *call, const char *flag, const char *variable, int64_t min,
+                        int64_t max, uint64_t *out, av_err *err)
+{
+    int64_t given = 0;
+
+    if (!av_flag_given(call, flag))
+        return !variable || av_env_u64(variable, (uint64_t)min, (uint64_t)max, out, err);
+    if (!av_flag_int(call, flag, min, max, &given, err))
+        return false;
+    *out = (uint64_t)given;
+    return true;
+}
+
+static bool read_log_level(const av_call *call, av_err *err)
+{
+    const char *flag = av_flag_text(call, "log-level");
+    av_str level = av_str_of(flag ? flag : av_env("AGENT_VAULT_LOG_LEVEL"));
+
+    if (av_str_is_nocase(level, "debug"))
+        av_log_set_level(AV_LOG_DEBUG);
+    else if (level.len > 0 && !av_str_is_nocase(level, "info"))
+        return av_err_set(err, AV_ERR_INVALID, "%s must be info or debug",
+                          flag ? "--log-level" : "AGENT_VAULT_LOG_LEVEL");
+    return true;
+}
+
+static bool read_options(const av_call *call, av_server_options *options, av_err *err)
+{
+    if (av_env("DATABASE_URL") || av_flag_given(call, "database-url"))
+        return av_err_set(err, AV_ERR_INVALID,
+                          "this version keeps its data in SQLite only, not PostgreSQL; unset "
+                          "DATABASE_URL and leave out --database-url");
+    if (!read_log_level(call, err) || !av_server_options_read(options, err))
+        return false;
+
+    uint64_t port = options->port;
+    uint64_t proxy_port = options->proxy_port;
+    if (!read_number(call, "port", "PORT", 1, UINT16_MAX, &port, err) ||
+        !read_number(call, "mitm-port", NULL, 0, UINT16_MAX, &proxy_port, err) ||
+        !read_number(call, "max-request-bytes", "AGENT_VAULT_MAX_REQUEST_BYTES", 0, INT64_MAX,
+                     &options->max_request_bytes, err) ||
+        !read_number(call, "max-response-bytes", "AGENT_VAULT_MAX_RESPONSE_BYTES", 0, INT64_MAX,
+                     &options->max_response_bytes, err))
+        return false;
+    options->port = (uint16_t)port;
+    options->proxy_port = (uint16_t)proxy_port;
+    options->any_port = av_flag_bool(call, "local");
+    if (av_flag_given(call, "host"))
+        options->host = av_flag_text(call, "host");
+    return true;
+}
+
+static bool ask_until_unlocked(launch *l, av_keyring *keyring, av_err *err)
+{
+    if (!l->may_ask)
+        return av_err_set(err, AV_ERR_UNAUTHENTICATED,
+                          "the vault has a master password; set " PASSWORD_VARIABLE
+                          ", or run `agent-vault server --detach` on a terminal or with "
+                          "--password-stdin");
+    for (int tries = 1; av_prompt_hidden("Master password: ", &l->password, err); tries++) {
+        if (av_keyring_unlock(keyring, av_buf_str(&l->password), err))
+            return true;
+        if (err->kind != AV_ERR_UNAUTHENTICATED || tries == PASSWORD_TRIES)
+            break;
+        av_note("Wrong password; try again.");
+    }
+    return false;
+}
+
+static bool unlock(launch *l, av_state *state, av_err *err)
+{
+    bool in_environment = l->password.len > 0;
+    bool ok = true;
+
+    if (state->protection == AV_KEYRING_IN_FILE) {
+        if (in_environment)
+            av_warn(PASSWORD_VARIABLE " is ignored: this vault has no master password "
+                                      "(`agent-vault master-password set` gives it one)");
+    } else if (!in_environment) {
+        if (l->password_on_stdin)
+            ok = av_prompt_line("", &l->password, err) || av_err_wrap(err, "--password-stdin");
+        else if (state->protection == AV_KEYRING_PROTECTED)
+            return ask_until_unlocked(l, &state->keyring, err);
+        else if (l->may_ask && !l->local)
+            ok =
+                av_prompt_new_password("New master password (empty for none): ", &l->password, err);
+    }
+    return ok && av_keyring_unlock(&state->keyring, av_buf_str(&l->password), err);
+}
+
+static bool ask_for_owner(const av_core *core, av_err *err)
+{
+    AV_AUTO(av_buf) answer = {.max = AV_PASSWORD_MAX};
+    av_password_hash hash;
+    av_email email;
+    av_actor owner;
+    av_txn txn;
+
+    av_note("This server has no owner yet. Create one.");
+    return av_prompt_line("Email: ", &answer, err) &&
+           av_email_parse(av_buf_str(&answer), &email, err) &&
+           av_prompt_new_password("Password: ", &answer, err) &&
+           av_user_hash_password(av_buf_str(&answer), &hash, err) &&
+           av_txn_begin(&txn, core, err) &&
+           av_txn_end(&txn, av_user_create_first(&txn, &email, &hash, &owner, err), err);
+}
+
+static bool create_owner(const launch *l, const av_core *core, av_err *err)
+{
+    av_txn txn;
+
+    if (l->local)
+        return av_txn_begin(&txn, core, err) &&
+               av_txn_end(&txn, av_user_create_local(&txn, err), err);
+    if (l->may_ask)
+        return ask_for_owner(core, err);
+    av_log(AV_LOG_INFO, "no owner yet: the first to run `agent-vault auth register` becomes it");
+    return true;
+}
+
+static bool serve(launch *l, av_err *err)
+{
+    AV_OWNED(av_state) *state = av_state_open(true, err);
+    av_setup setup;
+
+    if (!state || !av_users_read_setup(&(av_core){state->db}, &setup, err))
+        return false;
+    if (l->local && setup == AV_SETUP_SHARED)
+        return av_err_set(err, AV_ERR_CONFLICT,
+                          "your server was set up by hand, so it does not start by itself; run "
+                          "`agent-vault server --detach`, then `agent-vault auth login`");
+    if (!unlock(l, state, err))
+        return false;
+    av_buf_clear(&l->password);
+
+    AV_OWNED(av_server) *server = av_server_load(state, err);
+    if (!server || (setup == AV_SETUP_NONE && !create_owner(l, av_server_core(server), err)))
+        return false;
+    av_process_hold_stop_signals();
+    if (!av_server_start(server, &l->options, err) ||
+        (l->log_path && !av_daemon_leave(&l->daemon, l->log_path, err)))
+        return false;
+    av_server_print_addresses(server);
+    av_process_await_stop_signal();
+    av_log(AV_LOG_INFO, "stopping");
+    return true;
+}
+
+static bool serve_detached(av_call *call, launch *l, av_err *err)
+{
+    bool serving;
+
+    l->log_path = av_state_path(AV_SERVER_LOG_FILE, err);
+    if (!l->log_path || !av_daemon_fork(&l->daemon, err))
+        return false;
+    if (l->daemon.child == 0)
+        return serve(l, err);
+    if (!av_daemon_await(&l->daemon, &serving, err))
+        return false;
+    if (serving)
+        av_print_success("Server started in the background (PID %ld). Log: %s",
+                         (long)l->daemon.child, l->log_path);
+    call->exit_code = serving ? 0 : 1;
+    return true;
+}
+
+static bool start(av_call *call, av_err *err)
+{
+    AV_AUTO(launch) l = {
+        .password.max = AV_PASSWORD_MAX,
+        .password_on_stdin = av_flag_bool(call, "password-stdin"),
+        .local = av_flag_bool(call, "local"),
+    };
+
+    if (!av_process_harden(err) || !av_process_take_env(PASSWORD_VARIABLE, &l.password, err) ||
+        !read_options(call, &l.options, err))
+        return false;
+    l.may_ask = av_stdin_is_terminal() && !l.password_on_stdin && l.password.len == 0;
+    return av_flag_bool(call, "detach") ? serve_detached(call, &l, err) : serve(&l, err);
+}
+
+static bool await_exit(pid_t pid, av_err *err)
+{
+    AV_AUTO(av_instance) server = {0};
+    uint64_t deadline = av_monotonic_ms() + STOP_WAIT_MS;
+
+    while (av_instance_find(&server, err)) {
+        if (server.pid != pid)
+            return true;
+        if (av_monotonic_ms() > deadline)
+            return av_err_set(err, AV_ERR_TIMEOUT,
+                              "the server (PID %ld) is still running after %d s", (long)pid,
+                              STOP_WAIT_MS / 1000);
+        av_sleep_ms(STOP_POLL_MS);
+    }
+    return false;
+}
+
+/* The lock names the process. The PID file could name a stranger who has since got that number. */
+static bool stop(AV_UNUSED av_call *call, av_err *err)
+{
+    AV_OWNED(char) *pid_path = av_state_path(AV_PID_FILE, err);
+    AV_AUTO(av_instance) server = {0};
+
+    if (!pid_path || !av_instance_find(&server, err))
+        return false;
+    if (!server.running)
+        return av_err_set(err, AV_ERR_NOT_FOUND, "no server is running%s",
+                          unlink(pid_path) == 0 ? "; removed its stale PID file" : "");
+    if (server.pid <= 0)
+        return av_err_set(
+            err, AV_ERR_FAILED,
+            "the server runs in another container or on another machine; stop it there");
+    if (kill(server.pid, SIGTERM) != 0)
+        return av_err_errno(err, "cannot stop process %ld", (long)server.pid);
+    if (!await_exit(server.pid, err))
+        return false;
+    av_print_success("Server stopped.");
+    return true;
+}
+
+static const av_command stop_command = {
+    .name = "stop",
+    .summary = "Stop the server, once requests under way have finished",
+    .run = stop,
+};
+
+static const av_flag flags[] = {
+    {"port", "PORT", "Port of the API (default 14321, or $PORT)", 'p'},
+    {"host", "HOST", "Address of both listeners (default " AV_DEFAULT_HOST ")"},
+    {"mitm-port", "PORT", "Port of the proxy; 0 turns it off (default 14322)"},
+    {"detach", NULL, "Go into the background once serving", 'd'},
+    {"password-stdin", NULL, "Read the master password from standard input"},
+    {"log-level", "LEVEL", "info, or debug for a line per proxied request"},
+    {"max-request-bytes", "N", "Largest proxied request body (default: no limit)"},
+    {"max-response-bytes", "N", "Largest proxied response body (default: no limit)"},
+    {"database-url", "URL"},
+    {"local"}, /* how a command starts the local server */
+    {0},
+};
+
+const av_command av_cmd_server = {
+    .name = "server",
+    .summary = "Run the vault and its proxy",
+    .details = "On your own machine you do not need this: the first command that wants a server\n"
+               "starts a local one.",
+    .examples = "agent-vault server --detach\n"
+                "pass show agent-vault | agent-vault server --password-stdin",
+    .flags = flags,
+    .commands = (const av_command *const[]){&stop_command, NULL},
+    .run = start,
+};

@@ -1,0 +1,7 @@
+sources += files(
+  'client.c',
+  'context.c',
+  'local.c',
+  'login.c',
+  'transport.c',
+)

@@ -1,0 +1,212 @@
+#include "server/server.h"
+
+#include "api/api.h"
+#include "base/env.h"
+#include "net/socket.h"
+#include "proxy/proxy.h"
+#include "vault/publish.h"
+#include "vault/upkeep.h"
+#include "vault/users.h"
+#include "vault/vaults.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+enum { DRAIN_MS = 5000 };
+
+typedef struct {
+    av_fd fd; /* until the part that serves it takes it */
+    av_endpoint at;
+} listener;
+
+struct av_server {
+    av_state *state;
+    av_core core;
+    listener api_port, proxy_port;
+    char *base_url, *pid_path;
+    av_instance_card card;
+
+    av_log_queue *log;
+    av_upkeep *upkeep;
+    av_proxy *proxy;
+    av_api *api;
+    av_httpd *httpd;
+};
+
+av_server *av_server_load(av_state *state, av_err *err)
+{
+    AV_OWNED(av_server) *server = AV_NEW(av_server);
+    av_txn txn;
+
+    *server = (av_server){
+        .state = state,
+        .core = {state->db, state->keyring.data_key, av_publisher_new()},
+        .api_port.fd = -1,
+        .proxy_port.fd = -1,
+        .log = av_log_queue_new(),
+    };
+    if (!av_txn_begin(&txn, &server->core, err) ||
+        !av_txn_end(&txn, av_vault_ensure_default(&txn, err) && av_publish_all(&txn, err), err))
+        return NULL;
+    return AV_STEAL(server);
+}
+
+const av_core *av_server_core(const av_server *server)
+{
+    return &server->core;
+}
+
+static bool bind_port(listener *out, const av_server_options *options, uint16_t port,
+                      const char *flag, av_err *err)
+{
+    out->fd = av_socket_listen(options->host, port, &out->at, err);
+    if (out->fd < 0 && err->kind == AV_ERR_CONFLICT && options->any_port)
+        out->fd = av_socket_listen(options->host, 0, &out->at, err);
+    if (out->fd < 0 && err->kind == AV_ERR_CONFLICT)
+        return av_err_set(err, AV_ERR_CONFLICT, "%s; choose another port with %s", err->message,
+                          flag);
+    return out->fd >= 0;
+}
+
+static av_fd take(listener *from)
+{
+    av_fd fd = from->fd;
+
+    from->fd = -1;
+    return fd;
+}
+
+static char *join_host_port(const char *prefix, const char *host, uint16_t port)
+{
+    return strchr(host, ':') && host[0] != '[' ? av_format("%s[%s]:%u", prefix, host, port)
+                                               : av_format("%s%s:%u", prefix, host, port);
+}
+
+static char *base_url_of(const av_server_options *options, uint16_t port)
+{
+    av_str stated = av_str_of(options->public_url);
+    const char *fly_app = av_env("FLY_APP_NAME");
+
+    while (av_str_ends(stated, AV_STR("/")))
+        stated.len--;
+    if (stated.len > 0)
+        return av_str_dup(stated);
+    return fly_app ? av_format("https://%s.fly.dev", fly_app)
+                   : join_host_port("http://", options->host, port);
+}
+
+static bool fill_card(av_server *server, av_err *err)
+{
+    const av_endpoint *at = &server->api_port.at;
+    const char *loopback = av_ip_is_v4(&at->ip) ? AV_DEFAULT_HOST : "::1";
+    AV_OWNED(char) *address = join_host_port(
+        "http://", av_ip_is_unspecified(&at->ip) ? loopback : av_ip_format(&at->ip).text, at->port);
+    AV_AUTO(av_token) key = av_token_new("av_local_");
+    av_instance_card *card = &server->card;
+    av_setup setup;
+
+    if (!av_users_read_setup(&server->core, &setup, err))
+        return false;
+    AV_ASSERT(av_str_copy(av_str_of(address), card->address, sizeof card->address));
+    if (setup == AV_SETUP_LOCAL)
+        AV_ASSERT(av_str_copy(av_str_of(key.text), card->local_key, sizeof card->local_key));
+    return true;
+}
+
+static bool start_proxy(av_server *server, const av_server_options *options, av_err *err)
+{
+    const av_proxy_config config = {
+        .listener = take(&server->proxy_port),
+        .own_listeners = {server->api_port.at, server->proxy_port.at},
+        .base_url = server->base_url,
+        .max_request_bytes = options->max_request_bytes,
+        .max_response_bytes = options->max_response_bytes,
+        .ca = server->state->keyring.ca,
+        .snapshots = server->core.snapshots,
+        .log = server->log,
+    };
+
+    server->proxy = av_proxy_start(&config, err);
+    return server->proxy != NULL;
+}
+
+static bool start_api(av_server *server, const av_server_options *options, av_err *err)
+{
+    const av_api_config config = {
+        .core = &server->core,
+        .base_url = server->base_url,
+        .base_url_stated = options->public_url != NULL,
+        .on_loopback = av_ip_is_loopback(&server->api_port.at.ip),
+        .ca_pem = av_ca_pem(server->state->keyring.ca),
+        .proxy_port = server->proxy_port.at.port,
+        .local_key = av_str_of(server->card.local_key),
+    };
+
+    server->api = av_api_new(&config, err);
+    if (server->api)
+        server->httpd = av_httpd_start(take(&server->api_port), av_api_handle, server->api, err);
+    return server->httpd != NULL;
+}
+
+static bool write_pid_file(av_server *server, av_err *err)
+{
+    AV_OWNED(char) *line = av_format("%ld\n", (long)getpid());
+
+    server->pid_path = av_state_path(AV_PID_FILE, err);
+    return server->pid_path && av_file_replace(server->pid_path, av_str_of(line), 0600, err);
+}
+
+bool av_server_start(av_server *server, const av_server_options *options, av_err *err)
+{
+    bool with_proxy = options->proxy_port != 0;
+
+    if (!bind_port(&server->api_port, options, options->port, "--port", err) ||
+        (with_proxy &&
+         !bind_port(&server->proxy_port, options, options->proxy_port, "--mitm-port", err)))
+        return false;
+    server->base_url = base_url_of(options, server->api_port.at.port);
+    server->upkeep = av_upkeep_start(&server->core, server->log, options->retention, err);
+    return server->upkeep && fill_card(server, err) && write_pid_file(server, err) &&
+           (!with_proxy || start_proxy(server, options, err)) && start_api(server, options, err) &&
+           av_instance_announce(server->state->claim, &server->card, err);
+}
+
+void av_server_print_addresses(const av_server *server)
+{
+    const av_endpoint *proxy = &server->proxy_port.at;
+    AV_OWNED(char) *proxy_address = join_host_port("", av_ip_format(&proxy->ip).text, proxy->port);
+
+    printf("Agent Vault server listening on %s\n", server->base_url);
+    if (server->proxy)
+        printf("Agent Vault transparent proxy listening on %s\n", proxy_address);
+    fflush(stdout);
+}
+
+void av_server_stop(av_server *server)
+{
+    av_instance_withdraw(server->state->claim);
+    if (server->httpd)
+        av_httpd_drain(server->httpd, DRAIN_MS);
+    if (server->proxy)
+        av_proxy_drain(server->proxy, DRAIN_MS);
+
+    /* Each part ends before those that it writes to. */
+    if (server->httpd)
+        av_httpd_finish(server->httpd);
+    if (server->proxy)
+        av_proxy_finish(server->proxy);
+    if (server->upkeep)
+        av_upkeep_finish(server->upkeep);
+    av_api_free(server->api);
+    av_log_queue_free(server->log);
+    av_publisher_free(server->core.snapshots);
+
+    av_fd_clear(&server->api_port.fd);
+    av_fd_clear(&server->proxy_port.fd);
+    if (server->pid_path)
+        unlink(server->pid_path);
+    av_free(server->pid_path);
+    av_free(server->base_url);
+    av_wipe(&server->card, sizeof server->card);
+    av_free(server);
+}

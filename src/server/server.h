@@ -1,0 +1,36 @@
+/* The running server: its listeners and threads, started and stopped in order. Main thread only. */
+#ifndef AV_SERVER_H
+#define AV_SERVER_H
+
+#include "server/state.h"
+#include "vault/request_log.h"
+
+typedef struct {
+    const char *host;
+    uint16_t port, proxy_port; /* a proxy port of 0 turns the proxy off */
+    bool any_port;             /* take free ports if those are busy */
+    const char *public_url;    /* AGENT_VAULT_ADDR, or NULL */
+    uint64_t max_request_bytes, max_response_bytes;
+    av_log_retention retention;
+} av_server_options;
+
+/* The defaults, as the environment changes them. */
+AV_MUST_USE bool av_server_options_read(av_server_options *options, av_err *err);
+
+typedef struct av_server av_server;
+
+/* Loads what the proxy needs from `state`, which must be unlocked and outlive the server. */
+AV_MUST_USE av_server *av_server_load(av_state *state, av_err *err);
+const av_core *av_server_core(const av_server *server);
+
+/* Binds the ports, starts serving and writes the PID file. */
+AV_MUST_USE bool av_server_start(av_server *server, const av_server_options *options, av_err *err);
+
+/* Says on stdout where it listens. */
+void av_server_print_addresses(const av_server *server);
+
+/* Lets requests under way finish, for 5 s at most, then frees. */
+void av_server_stop(av_server *server);
+AV_DEFINE_OWNED(av_server, av_server_stop)
+
+#endif
