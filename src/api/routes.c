@@ -21,7 +21,7 @@ const av_route av_routes[] = {
     {"POST",   "/v1/sessions",       AV_FOR_VAULT_GRANTEE, AV_VAULT_STATED, av_post_session,
                AV_TAKES_BODY},
     {"GET",    "/v1/sessions",       AV_FOR_VAULT_MEMBER, AV_VAULT_STATED, av_get_sessions},
-    {"DELETE", "/v1/sessions/{ref}", AV_FOR_VAULT_MEMBER, AV_VAULT_STATED, av_delete_session},
+    {"DELETE", "/v1/sessions/{ref}", AV_FOR_VAULT_GRANTEE, AV_VAULT_STATED, av_delete_session},
 
     {"POST",   "/v1/vaults",       AV_FOR_INSTANCE_MEMBER, AV_NO_VAULT, av_post_vault,
                AV_TAKES_BODY},

@@ -38,8 +38,11 @@ bool av_get_sessions(av_request *request, av_err *err)
                            av_sessions_list(&request->txn, &request->vault, err));
 }
 
+/* Whoever may mint may take that token back; the tokens of others need a member. */
 bool av_delete_session(av_request *request, av_err *err)
 {
-    return av_session_revoke(&request->txn, &request->vault, request->path_ref, err) &&
+    const av_id *creator = request->role < AV_VAULT_MEMBER ? &request->caller.actor.id : NULL;
+
+    return av_session_revoke(&request->txn, &request->vault, request->path_ref, creator, err) &&
            av_reply(request, 200, "{ss}", "status", "revoked");
 }

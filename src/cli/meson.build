@@ -6,6 +6,8 @@ sources += files(
   'help.c',
   'master_password.c',
   'output.c',
+  'run.c',
+  'sandbox.c',
   'server.c',
   'service.c',
   'service_file.c',

@@ -237,16 +237,18 @@ json_t *av_sessions_list(av_txn *txn, const av_vault *vault, av_err *err)
         describe, err);
 }
 
-bool av_session_revoke(av_txn *txn, const av_vault *vault, av_str id, av_err *err)
+bool av_session_revoke(av_txn *txn, const av_vault *vault, av_str id, const av_id *creator,
+                       av_err *err)
 {
     size_t count = 0;
 
     if (av_str_all(id, av_is_alnum) &&
-        !av_withdraw_tokens(
-            txn,
-            AV_SQL("DELETE FROM tokens WHERE id = $1 AND vault_id = $2 RETURNING hash", AV_TEXT(id),
-                   AV_CSTR(vault->id.text)),
-            &count, err))
+        !av_withdraw_tokens(txn,
+                            AV_SQL("DELETE FROM tokens WHERE id = $1 AND vault_id = $2 "
+                                   "AND ($3 = '' OR actor_id = $3) RETURNING hash",
+                                   AV_TEXT(id), AV_CSTR(vault->id.text),
+                                   AV_CSTR(creator ? creator->text : "")),
+                            &count, err))
         return false;
     return count > 0 ||
            av_err_set(err, AV_ERR_NOT_FOUND, "vault %s has no session with that id", vault->name);

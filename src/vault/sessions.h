@@ -59,7 +59,10 @@ AV_MUST_USE bool av_allow_list_parse(const json_t *list, av_arena *arena, av_tok
 
 /* A JSON array of the live ones, newest first. */
 AV_MUST_USE json_t *av_sessions_list(av_txn *txn, const av_vault *vault, av_err *err);
-AV_MUST_USE bool av_session_revoke(av_txn *txn, const av_vault *vault, av_str id, av_err *err);
+
+/* With a `creator`, the sessions of others are not found. */
+AV_MUST_USE bool av_session_revoke(av_txn *txn, const av_vault *vault, av_str id,
+                                   const av_id *creator, av_err *err);
 
 /* Ends a token of any kind. An unknown one is no error. */
 AV_MUST_USE bool av_token_revoke(av_txn *txn, av_str token, av_err *err);
