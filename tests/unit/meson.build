@@ -3,6 +3,11 @@ cmocka = dependency('cmocka', required: false)
 # One program per file; the tree mirrors src/.
 unit_tests = [
   'base/base',
+  'http/h1',
+  'http/url',
+  'policy/guard',
+  'policy/service',
+  'vault/snapshot',
 ]
 
 if cmocka.found()
