@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from lab import Authority, Network, Resolver, Server, UnavailableError, Upstreams, User
-from lab.docker import Engine
+from lab.docker import ORDINARY_UID, Engine
+from lab.neighbour import Neighbour
 from lab.supplies import claude_code
 
 
@@ -22,6 +23,11 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI"):
         report.outcome, report.longrepr = "failed", f"skipped in CI: {report.longrepr}"
     return report
+
+
+def needs(test):
+    """Its fixtures. A test that asks for one only as it runs says so with a mark of that name."""
+    return {*test.fixturenames, *(mark.name for mark in test.iter_markers())}
 
 
 @contextlib.contextmanager
@@ -40,8 +46,8 @@ def binary(pytestconfig):
 @pytest.fixture(scope="session")
 def supplies(request, binary):
     """What the chosen tests need from outside, or why each is lacking."""
-    wanted = {name for test in request.session.items for name in test.fixturenames}
-    sources = {"claude": claude_code, "engine": lambda: Engine.prepare(binary)}
+    wanted = {name for test in request.session.items for name in needs(test)}
+    sources = {"claude": claude_code, "docker": lambda: Engine.prepare(binary)}
     fetched = {}
     for name in wanted & sources.keys():
         try:
@@ -88,8 +94,8 @@ def new_user(binary, ca):
 
 
 @pytest.fixture
-def user(new_user):
-    return new_user()
+def user(request, new_user):
+    return new_user(ORDINARY_UID if "docker" in needs(request.node) else None)
 
 
 @pytest.fixture
@@ -109,14 +115,20 @@ def claude(supplies):
 
 @pytest.fixture(scope="session")
 def engine(supplies):
-    with contextlib.closing(supply(supplies, "engine")) as prepared:
+    with contextlib.closing(supply(supplies, "docker")) as prepared:
         prepared.start()
         yield prepared
 
 
 @pytest.fixture
 def docker(engine, user):
-    """The engine with nothing on it but images, and `user` pointed at it."""
+    """The engine with nothing on it but images, and `user`, who is then not root, pointed at it."""
     engine.remove_all()
     user.env |= engine.env
     return engine
+
+
+@pytest.fixture
+def neighbour():
+    with contextlib.closing(Neighbour()) as machine:
+        yield machine

@@ -30,6 +30,7 @@ BASE_IMAGE = "node:22-bookworm-slim"
 BUNDLED_IMAGE = "agent-vault/sandbox:latest"
 IMAGE_SOURCES = Path(__file__).parents[2] / "assets/sandbox"
 ORDINARY_UID = 61234  # and GID; no account is expected to have it
+ADDRESS_POOL = "base=192.0.2.0/24,size=28"  # sixteen networks, from a documentation range
 
 # Keeps the daemon from the machine's own containerd, and ends it if we are killed.
 DAEMON = """
@@ -61,7 +62,8 @@ class Engine:
         self._folder = Path(tempfile.mkdtemp(prefix="av-docker-"))
         self._folder.chmod(0o711)
         self.socket = self._folder / "engine.sock"
-        self.env = {"DOCKER_HOST": f"unix://{self.socket}"}
+        # Only the classic builder reuses layers that were built on another network.
+        self.env = {"DOCKER_HOST": f"unix://{self.socket}", "DOCKER_BUILDKIT": "0"}
 
     @classmethod
     def prepare(cls, binary: Path) -> "Engine":
@@ -82,8 +84,16 @@ class Engine:
 
     def start(self) -> None:
         """In the lab's network. A `User` with ORDINARY_UID may use it too."""
-        self._start_daemon(f"--group={ORDINARY_UID}")
+        self._start_daemon(f"--group={ORDINARY_UID}", f"--default-address-pool={ADDRESS_POOL}")
         self.remove_all()
+
+    def leftovers(self) -> list[str]:
+        """The names of every container, network and volume."""
+        return [
+            *self("ps", "--all", "--format={{.Names}}").split(),
+            *self("network", "ls", "--format={{.Name}}", "--filter=type=custom").split(),
+            *self("volume", "ls", "--quiet").split(),
+        ]
 
     def remove_all(self) -> None:
         """Every container, network and volume. Images stay."""

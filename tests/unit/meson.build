@@ -8,6 +8,8 @@ unit_tests = [
   'policy/guard',
   'policy/service',
   'vault/snapshot',
+  'sandbox/environment',
+  'sandbox/mount',
 ]
 
 if cmocka.found()
