@@ -63,7 +63,9 @@ def test_a_missing_image_is_built_first_with_progress(docker, server, user):
 
 def test_the_bundled_image_has_its_tools(docker, server, user):
     tools = "iptables gosu curl git python3 ip ping claude"
-    check = f'for t in {tools}; do command -v "$t" >&2; done; node -v; . /etc/os-release; echo "$VERSION_CODENAME"'
+    check = f"""
+        for tool in {tools}; do command -v "$tool" >&2; done
+        node -v; . /etc/os-release; echo $VERSION_CODENAME"""
     node, system = user.run(*CONTAINER, "--", "sh", "-ec", check).stdout.split()
     assert (node.partition(".")[0], system) == ("v22", "bookworm")
     layers = "--format={{range .RootFS.Layers}}{{.}} {{end}}"

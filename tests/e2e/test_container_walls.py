@@ -48,7 +48,8 @@ for kind, type in [("udp", socket.SOCK_DGRAM), ("tcp", socket.SOCK_STREAM)]:
     rows = [row.split()[1] for row in open(f"/proc/net/{kind}")]
     hidden = next(int(row[9:], 16) for row in rows if row.startswith("0B00007F:"))
     for name, port in [(f"{kind}-53", 53), (f"{kind}-hidden", hidden)]:
-        query = b"id\\1\\0\\0\\1" + bytes(6) + bytes([len(name)]) + name.encode() + b"\\4test\\0\\0\\1\\0\\1"
+        question = bytes([len(name)]) + name.encode() + b"\\4test\\0\\0\\1\\0\\1"
+        query = b"id\\1\\0\\0\\1" + bytes(6) + question
         with contextlib.suppress(OSError), socket.socket(type=type) as s:
             s.settimeout(2)
             s.connect(("127.0.0.11", port))
