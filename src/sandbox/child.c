@@ -52,18 +52,14 @@ static int spawn(av_child *child, const char *const *argv, const char *const *en
 {
     posix_spawn_file_actions_t files;
     posix_spawnattr_t attributes;
-    sigset_t restored;
-    short own_group = child->io == AV_CHILD_CAPTURED ? POSIX_SPAWN_SETPGROUP : 0;
 
     AV_ASSERT(posix_spawn_file_actions_init(&files) == 0 && posix_spawnattr_init(&attributes) == 0);
     if (child->io != AV_CHILD_ATTACHED)
         AV_ASSERT(posix_spawn_file_actions_addopen(&files, 0, "/dev/null", O_RDONLY, 0) == 0 &&
                   posix_spawn_file_actions_adddup2(&files, outputs[0], 1) == 0 &&
                   posix_spawn_file_actions_adddup2(&files, outputs[1], 2) == 0);
-    sigemptyset(&restored);
-    sigaddset(&restored, SIGPIPE);
-    posix_spawnattr_setsigdefault(&attributes, &restored);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | own_group);
+    if (child->io == AV_CHILD_CAPTURED)
+        posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
 
     int failure = posix_spawn(&child->pid, argv[0], &files, &attributes, (char *const *)argv,
                               (char *const *)(environment ? environment : av_own_environment()));

@@ -6,7 +6,6 @@
 #include "sandbox/child.h"
 
 #include <openssl/x509.h>
-#include <signal.h>
 #include <unistd.h>
 
 enum { BUNDLE_MAX = 16 * 1024 * 1024 };
@@ -87,8 +86,6 @@ bool av_run_as_process(const av_plan *plan, AV_UNUSED int *status, av_err *err)
     av_variables_set_all(&environment, &pointers);
     av_agent_teach(program, environment.items);
 
-    signal(SIGPIPE, SIG_DFL); /* an ignored signal would stay ignored */
     execve(program, (char *const *)request->command, (char *const *)environment.items);
-    signal(SIGPIPE, SIG_IGN);
     return av_err_errno(err, "cannot run %s", program);
 }
