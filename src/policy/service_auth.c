@@ -98,7 +98,8 @@ static bool parse_text_member(const json_t *json, const text_member *member, av_
 
     if (!av_json_get_str(json, member->name, &value, err))
         return false;
-    *(av_str *)((char *)auth + member->offset) = av_arena_copy(arena, value);
+    value = av_arena_copy(arena, value);
+    memcpy((char *)auth + member->offset, &value, sizeof value);
     if (member->type != auth->type)
         return value.len == 0 || misplaced(member->name, auth->type, err);
     if (value.len == 0)
