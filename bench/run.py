@@ -1,0 +1,61 @@
+"""Races the built binary against its peers, in the test lab. Exits 1 if a target is missed."""
+
+import argparse
+import contextlib
+import os
+import platform
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+import launch
+import request_cost
+from lab import Authority, Network, UnavailableError, User
+from lab.docker import Engine
+
+BENCHMARKS = ("request", "launch")
+
+
+def describe_machine() -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return f"{os.cpu_count()} x {model[1] if model else platform.machine()}, {platform.release()}"
+
+
+def run(binary: Path, chosen: list[str], stack: contextlib.ExitStack) -> bool:
+    folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+    if "launch" in chosen:  # it may download, which nothing can once inside the lab
+        engine = stack.enter_context(contextlib.closing(Engine.prepare(binary)))
+    network, ca = Network.enter(folder), Authority(folder / "ca.pem")
+
+    print(describe_machine())
+    all_met = True
+    for name in chosen:
+        with contextlib.closing(User(binary, ca.path)) as user:
+            if name == "launch":
+                engine.start()
+                result = launch.measure(engine, user)
+            else:
+                result = request_cost.measure(network, ca, user)
+        print(f"\n{result}", flush=True)
+        all_met &= result.met
+    return all_met
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--binary", type=Path, default=Path("build/agent-vault"))
+    parser.add_argument("--only", action="append", choices=BENCHMARKS)
+    options = parser.parse_args()
+    try:
+        with contextlib.ExitStack() as stack:
+            return (
+                0 if run(options.binary.resolve(), options.only or list(BENCHMARKS), stack) else 1
+            )
+    except UnavailableError as reason:
+        print(f"{reason}; pick other benchmarks with BENCH_FLAGS='--only NAME'", file=sys.stderr)
+        return 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
