@@ -70,7 +70,7 @@ trust_ca() {
 # With whichever tool the image has. Without one, the first request will tell.
 relay_answers() {
     if have bash && have timeout; then
-        timeout 5 bash -c ": </dev/tcp/host.docker.internal/$VAULT_HTTP_PORT" 2>/dev/null
+        timeout 5 bash --norc -c ": </dev/tcp/host.docker.internal/$VAULT_HTTP_PORT" 2>/dev/null
     elif have nc; then
         nc -z -w 5 host.docker.internal "$VAULT_HTTP_PORT"
     fi

@@ -137,7 +137,7 @@ def test_mounts_can_be_repeated_and_read_only(docker, server, user):
     (data / "file").write_text("seen\n")
     (user.root / "link").symlink_to(data)
     flags = [f"--mount={user.root}/link:/mnt/data:ro", f'--mount={odd}:/mnt/o,"d']
-    done = shell(user, "cat /mnt/data/file; touch /mnt/o*/new; ! touch /mnt/data/new", *flags)
+    done = shell(user, "cat /mnt/data/file; cd /mnt/o,*; touch new; ! touch /mnt/data/new", *flags)
     assert done.stdout == "seen\n"
     assert "Read-only file system" in done.stderr
     assert owner(odd / "new") == (user.uid, user.uid)

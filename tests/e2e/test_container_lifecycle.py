@@ -184,7 +184,8 @@ def test_a_killed_launchers_run_is_cleaned_up_by_the_next(docker, server, user, 
 
 def test_what_is_old_and_unused_is_pruned_and_the_rest_survives(docker, server, user):
     user.run(*CONTAINER, "--home-volume-shared", "true")
-    for network in ("agent-vault-old", "agent-vault-busy", "labelled"):
+    stale = {f"agent-vault-old-{n}" for n in range(11)}
+    for network in (*stale, "agent-vault-busy", "labelled"):
         docker("network", "create", LABEL, network)
     docker("network", "create", "agent-vault-unlabelled")
     for volume in ("agent-vault-claude-home-old", "agent-vault-claude-home-busy"):
@@ -201,10 +202,12 @@ def test_what_is_old_and_unused_is_pruned_and_the_rest_survives(docker, server, 
     time.sleep(30)
     docker("network", "create", LABEL, "agent-vault-young")
     docker("volume", "create", LABEL, "agent-vault-claude-home-young")
+    with pytest.raises(RuntimeError, match="address pool"):  # so the run depends on pruning
+        docker("network", "create", "one-too-many")
     before = set(docker.leftovers())
     time.sleep(made + 62 - time.monotonic())
 
     user.run(*CONTAINER, "true")
 
-    assert before - set(docker.leftovers()) == {"agent-vault-old", "agent-vault-claude-home-old"}
+    assert before - set(docker.leftovers()) == {*stale, "agent-vault-claude-home-old"}
     assert (old.exists(), new.exists()) == (False, True)

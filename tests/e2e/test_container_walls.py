@@ -16,11 +16,10 @@ PORT = 5353
 LAB_IPV6 = "2001:db8:2::1"
 
 # Sends "<KIND TARGET>" by each protocol to each target, from a grandchild with no variables.
-SEND = (
-    """
+SEND = f"""
 import socket, sys
 for target in sys.argv[1:]:
-    family, _, _, _, address = socket.getaddrinfo(target, %d)[0]
+    family, _, _, _, address = socket.getaddrinfo(target, {PORT})[0]
     icmp, echo = (58, b"\\x80") if family == socket.AF_INET6 else (1, b"\\x08")
     for kind, type, protocol, head in [
         ("tcp", socket.SOCK_STREAM, 0, b""),
@@ -31,13 +30,11 @@ for target in sys.argv[1:]:
             s.settimeout(5)
             try:
                 s.connect(address)
-                s.send(head + f"<{kind} {target}>".encode())
+                s.send(head + f"<{{kind}} {{target}}>".encode())
             except OSError:
                 pass
 print("sent")
 """
-    % PORT
-)  # noqa: UP031
 
 # Asks libc, then Docker's resolver on port 53 and on the ports that it really listens on.
 RESOLVE = """
@@ -111,7 +108,7 @@ def test_no_dns_query_gets_out(docker, server, user, resolver, flags):
     assert user.run(*CONTAINER, *flags, "--", "python3", "-c", RESOLVE).stdout == "asked\n"
     asked = {name.partition(".")[0] for name in resolver.names}
     if flags:
-        assert asked >= {"libc", "udp-53", "tcp-53", "tcp-hidden"}
+        assert asked == {"libc", "udp-53", "udp-hidden", "tcp-53", "tcp-hidden"}
     else:
         assert asked == set()
 

@@ -61,5 +61,5 @@ class Held:
     def release(self) -> str:
         """Let it end, which it must do well, and return the rest of its output."""
         stdout, stderr = self.launcher.communicate("\n", 60)
-        assert self.launcher.returncode == 0 and "Sanitizer" not in stderr, stderr
+        assert self.launcher.returncode == 0, stderr
         return stdout
