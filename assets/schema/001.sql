@@ -208,6 +208,15 @@ CREATE TABLE request_logs (
 );
 CREATE INDEX request_logs_by_vault ON request_logs (vault_id, id);
 
+-- Who minted each scoped session. It outlives the token, for as long as the log mentions it.
+CREATE TABLE session_creators (
+    session_id TEXT PRIMARY KEY,
+    vault_id   TEXT NOT NULL REFERENCES vaults (id) ON DELETE CASCADE,
+    name       TEXT NOT NULL,
+    expires_at BIGINT NOT NULL  -- the token's
+);
+CREATE INDEX session_creators_by_vault ON session_creators (vault_id);
+
 -- Names are copied in, so that an event outlives what it mentions.
 CREATE TABLE audit_events (
     id         {{serial}},

@@ -121,6 +121,8 @@ static bool unlock(launch *l, av_state *state, av_err *err)
             ok =
                 av_prompt_new_password("New master password (empty for none): ", &l->password, err);
     }
+    if (ok && state->protection == AV_KEYRING_ABSENT && l->password.len == 0 && !l->local)
+        av_log(AV_LOG_INFO, "no master password: the data key is kept in %s", state->key_path);
     return ok && av_keyring_unlock(&state->keyring, av_buf_str(&l->password), err);
 }
 

@@ -14,6 +14,13 @@ static json_t *call_services(av_call *call, av_target *target, const char *metho
                              const json_t *body, av_err *err)
 {
     const char *ref = call->args[0];
+
+    /* A proxy in front of the server would resolve these to the whole list, or to the vault. */
+    if (ref && strspn(ref, "./") == strlen(ref)) {
+        av_err_format(err, AV_ERR_INVALID, "give a service's name or host");
+        return NULL;
+    }
+
     const char *path = av_arena_format(&call->arena, "/v1/vaults/%s/services%s%s", target->vault,
                                        ref ? "/" : "", ref ? av_escape(call, ref) : "");
 

@@ -3,7 +3,10 @@
 #include "base/clock.h"
 #include "base/encoding.h"
 
-enum { TRIM_STEP_ROWS = 5000 };
+enum {
+    TRIM_STEP_ROWS = 5000,
+    LATE_ROWS_S = 60 * 60, /* a row may come a little after its token has expired */
+};
 
 static bool is_plain_ascii(char c)
 {
@@ -57,19 +60,30 @@ static bool insert_all(av_db *db, const av_log_row *rows, av_err *err)
     return true;
 }
 
+bool av_request_log_note_creator(av_txn *txn, const av_vault *vault, const av_id *session,
+                                 const av_actor *creator, int64_t expires_at, av_err *err)
+{
+    return av_db_exec(txn->db,
+                      AV_SQL("INSERT INTO session_creators VALUES ($1, $2, $3, $4)",
+                             AV_CSTR(session->text), AV_CSTR(vault->id.text),
+                             AV_CSTR(creator->name), AV_INT(expires_at)),
+                      err);
+}
+
 bool av_request_log_write(av_db *db, const av_log_row *rows, av_err *err)
 {
     return av_db_begin(db, AV_COMMIT_LAZY, err) && av_db_end(db, insert_all(db, rows, err), err);
 }
 
-/* A scoped session goes by the name of its creator, for as long as it is stored. */
+/* A scoped session goes by the name of its creator. */
 #define PAGE(order)                                                                                \
     "SELECT l.id, method, host, path, matched_service, credential_keys, l.status, latency_ms, "    \
-    "error_code, actor_type, l.actor_id, a.name, l.created_at FROM (SELECT * FROM request_logs "   \
+    "error_code, actor_type, actor_id, COALESCE(a.name, c.name), l.created_at "                    \
+    "FROM (SELECT * FROM request_logs "                                                            \
     "WHERE vault_id = $1 AND id > $2 AND id < $3 AND ($4 = '' OR matched_service = $4) "           \
     "AND (status BETWEEN $5 AND $6 OR ($7 = 1 AND error_code <> '')) "                             \
-    "ORDER BY id " order " LIMIT $8) l LEFT JOIN tokens t ON t.id = l.actor_id "                   \
-    "LEFT JOIN actors a ON a.id = COALESCE(t.actor_id, l.actor_id) ORDER BY l.id DESC"
+    "ORDER BY id " order " LIMIT $8) l LEFT JOIN actors a ON a.id = actor_id "                     \
+    "LEFT JOIN session_creators c ON c.session_id = actor_id ORDER BY l.id DESC"
 
 static json_t *describe(const av_value *row)
 {
@@ -168,5 +182,9 @@ bool av_request_log_trim(av_db *db, av_log_retention retention, av_err *err)
 
     for (size_t i = 0; ok && i < vaults.count; i++)
         ok = trim_vault(db, vaults.at[i][0], retention, err);
-    return ok;
+    return ok && av_db_transact(db,
+                                AV_SQL("DELETE FROM session_creators WHERE expires_at < $1 "
+                                       "AND session_id NOT IN (SELECT actor_id FROM request_logs)",
+                                       AV_INT(av_now() - LATE_ROWS_S)),
+                                NULL, err);
 }

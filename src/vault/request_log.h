@@ -12,6 +12,11 @@
 /* In a lazy transaction of its own. Rows of vaults that have been deleted are left out. */
 AV_MUST_USE bool av_request_log_write(av_db *db, const av_log_row *rows, av_err *err);
 
+/* Lets a session's rows name its creator, even after it has been revoked. */
+AV_MUST_USE bool av_request_log_note_creator(av_txn *txn, const av_vault *vault,
+                                             const av_id *session, const av_actor *creator,
+                                             int64_t expires_at, av_err *err);
+
 typedef struct {
     int64_t after, before; /* ids, neither included */
     int64_t limit;

@@ -2,6 +2,7 @@
 
 #include "base/encoding.h"
 #include "vault/publish.h"
+#include "vault/request_log.h"
 #include "vault/users.h"
 
 enum {
@@ -210,6 +211,7 @@ bool av_session_mint(av_txn *txn, const av_vault *vault, const av_caller *creato
                              av_null_if_empty(AV_TEXT(av_buf_str(&allow))), AV_INT(txn->now),
                              AV_INT(expires_at)),
                       err) &&
+           av_request_log_note_creator(txn, vault, &out->id, &creator->actor, expires_at, err) &&
            av_publish_token(txn, &out->id, err);
 }
 

@@ -285,7 +285,7 @@ def test_simultaneous_writes_all_land_and_the_proxy_has_the_last(server, upstrea
 
 @pytest.fixture
 def logged(server, upstreams):
-    """Five requests, and their rows, newest first."""
+    """Five requests with a token that is then revoked, and their rows, newest first."""
     upstreams.https("a.test", lambda request: Response(int(request.path[1:4])))
     upstreams.https("b.test")
     server.broker("a.test", KEY="secret")
@@ -293,6 +293,7 @@ def logged(server, upstreams):
     for path in ("/200?hidden=1", "/404", "/500", "/200/%ff%1b%00"):
         proxied(server, token, "a.test", path)
     proxied(server, token, "b.test")
+    Api(server.address, token).ok("POST", "/v1/auth/logout")
     wait_until(lambda: len(server.api.ok("GET", LOGS)["logs"]) == 5, "five rows")
     return server.api.ok("GET", LOGS)["logs"]
 
