@@ -2,14 +2,20 @@ cmocka = dependency('cmocka', required: false)
 
 # One program per file; the tree mirrors src/.
 unit_tests = [
+  'api/routes',
   'base/base',
+  'cli/command',
+  'cli/service_file',
+  'crypto/seal',
   'http/h1',
   'http/url',
   'policy/guard',
   'policy/service',
-  'vault/snapshot',
   'sandbox/environment',
   'sandbox/mount',
+  'store/db',
+  'vault/snapshot',
+  'vault/txn',
 ]
 
 if cmocka.found()

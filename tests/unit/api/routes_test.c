@@ -1,0 +1,38 @@
+#include "../unit.h"
+
+#include "api/routes.h"
+
+TEST(a_forgotten_audience_admits_nobody)
+{
+    const av_request strongest = {.caller.actor.role = AV_INSTANCE_OWNER, .role = AV_VAULT_ADMIN};
+    const av_route forgetful = {"GET", "/"};
+    av_err err;
+
+    assert_true(av_require(&strongest, AV_FOR_VAULT_ADMIN, &err));
+    assert_false(av_require(&strongest, forgetful.audience, &err));
+}
+
+TEST(every_row_is_consistent)
+{
+    for (const av_route *route = av_routes; route < av_routes + av_route_count; route++) {
+        assert_int_not_equal(route->audience, AV_FOR_NOBODY);
+        assert_int_equal(strstr(route->path, "{vault}") != NULL, route->vault == AV_VAULT_IN_PATH);
+        if (route->audience >= AV_FOR_VAULT_PROXY)
+            assert_int_not_equal(route->vault, AV_NO_VAULT);
+        if (route->audience == AV_FOR_ANYONE)
+            assert_int_equal(route->vault, AV_NO_VAULT);
+        for (const av_route *earlier = av_routes; earlier < route; earlier++)
+            assert_true(strcmp(earlier->method, route->method) != 0 ||
+                        strcmp(earlier->path, route->path) != 0);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_forgotten_audience_admits_nobody),
+        cmocka_unit_test(every_row_is_consistent),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
