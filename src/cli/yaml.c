@@ -9,6 +9,7 @@
 enum { INDENT = 4 };
 
 typedef struct {
+    av_str text;
     yaml_parser_t parser;
     yaml_event_t event; /* the latest */
     json_t *anchors;    /* from each name to [node, how many nodes that is] */
@@ -28,6 +29,23 @@ static bool refuse(const reader *r, const char *why)
     return av_err_set(r->err, AV_ERR_INVALID, "line %zu: %s", r->event.start_mark.line + 1, why);
 }
 
+/* libyaml reports where it gave up, which is seldom the mistake. */
+static const char *likely_fix(av_str text)
+{
+    av_str line;
+
+    while (av_str_next(&text, '\n', &line)) {
+        if (av_str_find(line, AV_STR("\xc2\xa0")) != AV_NOWHERE)
+            return "replace the non-breaking spaces with ordinary ones";
+        if (av_str_starts(av_str_trim(line), AV_STR("//")))
+            return "a comment starts with #, not //";
+        if (av_str_starts(line, AV_STR("```")))
+            return "remove the ``` lines";
+    }
+    return "indent with spaces, and put quotes round a value that starts with * or {, or holds \": "
+           "\"";
+}
+
 static bool advance(reader *r)
 {
     const yaml_parser_t *parser = &r->parser;
@@ -38,11 +56,9 @@ static bool advance(reader *r)
     if (parser->error == YAML_READER_ERROR)
         return av_err_set(r->err, AV_ERR_INVALID, "byte %zu: %s; save the file as UTF-8 text",
                           parser->problem_offset + 1, parser->problem);
-    return av_err_set(r->err, AV_ERR_INVALID,
-                      "line %zu, column %zu: %s (indent with spaces, and put quotes round a value "
-                      "that starts with * or {, or holds \": \")",
+    return av_err_set(r->err, AV_ERR_INVALID, "line %zu, column %zu: %s (%s)",
                       parser->problem_mark.line + 1, parser->problem_mark.column + 1,
-                      parser->problem ? parser->problem : "out of memory");
+                      parser->problem ? parser->problem : "out of memory", likely_fix(r->text));
 }
 
 static bool is_null(av_str plain)
@@ -189,7 +205,7 @@ static bool read_stream(reader *r, json_t **out)
 
 json_t *av_yaml_parse(av_str text, av_err *err)
 {
-    AV_AUTO(reader) r = {.anchors = json_object(), .err = err};
+    AV_AUTO(reader) r = {text, .anchors = json_object(), .err = err};
     AV_OWNED(json_t) *document = NULL;
 
     AV_ASSERT(yaml_parser_initialize(&r.parser));

@@ -17,7 +17,7 @@
 
 enum { PROBE_TIMEOUT_MS = 1000, PROBE_REPLY_MAX = 64 * 1024, SETTLE_MS = 15000, POLL_MS = 10 };
 
-extern char **environ;
+extern char **environ; // NOLINT(readability-redundant-declaration): only glibc declares it
 
 /*
  * The server outlives the shell that started it, so it takes none of that shell's keys, nor a

@@ -87,7 +87,7 @@ bool av_vault_ensure_default(av_txn *txn, av_err *err)
 
 static bool check_not_default(const av_vault *vault, const char *fate, av_err *err)
 {
-    return strcmp(vault->name, AV_DEFAULT_VAULT) != 0 ||
+    return !av_str_is(av_str_of(vault->name), AV_DEFAULT_VAULT) ||
            av_err_set(err, AV_ERR_INVALID, "the default vault cannot be %s", fate);
 }
 

@@ -55,6 +55,8 @@ TEST(what_could_be_misread_is_refused)
         {"services: []\n---\nservices: []", "second document"},
         {"services:\n- host: *.example.com", "put quotes round"},
         {"services:\n- auth:\n    headers:\n      A: {{ KEY }}", "line 4: a key must be text"},
+        {"vault:\xc2\xa0x\nservices: []", "non-breaking"},
+        {"// mine\n{\n\"services\": []}", "not //"},
         {"services: [{name: !env NAME}]", "tags"},
         {"services: &self [*self]", "unknown alias"},
         {"services: [{name: \"a\\0b\"}]", "NUL"},
