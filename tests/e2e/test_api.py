@@ -299,11 +299,19 @@ def logged(server, upstreams):
 
 
 def test_log_rows(logged):
-    assert logged[-1] | {"id": 0, "latency_ms": 0, "actor_id": "", "created_at": ""} == {
-        "id": 0, "latency_ms": 0, "actor_id": "", "created_at": "",
-        "ingress": "mitm", "method": "GET", "host": "a.test:443", "path": "/200",
-        "matched_service": "a-test", "credential_keys": ["KEY"], "status": 200,
-        "error_code": "", "actor_type": "session", "actor_name": OWNER_EMAIL,
+    varying = ("id", "latency_ms", "actor_id", "created_at")
+    assert all(name in logged[-1] for name in varying)
+    assert {name: value for name, value in logged[-1].items() if name not in varying} == {
+        "ingress": "mitm",
+        "method": "GET",
+        "host": "a.test:443",
+        "path": "/200",
+        "matched_service": "a-test",
+        "credential_keys": ["KEY"],
+        "status": 200,
+        "error_code": "",
+        "actor_type": "session",
+        "actor_name": OWNER_EMAIL,
     }
     assert logged[1]["path"] == r"/200/\xff\x1b\x00"
     assert (logged[0]["matched_service"], logged[0]["credential_keys"]) == ("", [])

@@ -3,16 +3,24 @@
 import json
 import os
 import signal
+import socket
 from pathlib import Path
 
 import pytest
 
 from control import Conversation, sql
 from lab import Api, Response, wait_until
-from lab.support import is_running
 
 DEFAULT = "http://127.0.0.1:14321"
 ACCOUNT = {"email": "me@example.test", "password": "long enough"}
+
+
+def default_port_is_free():
+    try:
+        socket.create_server(("127.0.0.1", 14321)).close()
+    except OSError:
+        return False
+    return True
 
 
 def test_the_first_command_needs_no_setup(user):
@@ -44,9 +52,8 @@ def test_simultaneous_first_commands_start_one_server(user):
 @pytest.mark.parametrize("end", [signal.SIGTERM, signal.SIGKILL])
 def test_it_restarts_and_a_stranger_on_its_port_gets_nothing(user, upstreams, end):
     user.run("vault", "credential", "set", "KEY=secret")
-    pid = user.server_pid()
-    os.kill(pid, end)
-    wait_until(lambda: not is_running(pid), "the server to end")
+    os.kill(user.server_pid(), end)
+    wait_until(default_port_is_free, "the server to end")
     mimic = Response(body=b'{"initialized":true,"needs_first_user":false,"local":true}')
     stranger = upstreams.http("127.0.0.1", lambda _: mimic, port=14321)
 
