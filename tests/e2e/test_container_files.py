@@ -168,10 +168,10 @@ def test_a_dangerous_mount_is_refused(docker, server, user, mount, reason):
 
 
 def test_the_socket_of_the_current_context_is_refused(docker, server, user):
-    config = {"DOCKER_CONFIG": str(folder(user, "docker-config")), "DOCKER_HOST": ""}
+    del user.env["DOCKER_HOST"]
     create = ["docker", "context", "create", "lab", f"--docker=host=unix://{docker.socket}"]
-    user.run("run", "--", *create, env=config)
-    env = config | {"DOCKER_CONTEXT": "lab"}
+    user.run("run", "--", *create)
+    env = {"DOCKER_CONTEXT": "lab"}
     shell(user, "true", env=env)
     refused = shell(user, "true", f"--mount={docker.socket.parent}:/x", env=env, status=1)
     assert "Docker socket" in refused.stderr
