@@ -80,7 +80,7 @@ def test_claude_code_completes_a_turn_without_its_key(run, request, claude, user
 
     # After the turn the shell waits, so that its surroundings can be searched from outside.
     text = "claude -p ping </dev/null; echo $ANTHROPIC_API_KEY; read -r _"
-    inherited = {"ANTHROPIC_API_KEY": KEY}
+    inherited = {"ANTHROPIC_API_KEY": KEY, "CLAUDE_CODE_TMPDIR": user.env["TMPDIR"]}
     child = user.spawn(*run, "--", "sh", "-ec", text, env=inherited, stdin=subprocess.PIPE)
     assert child.stdout.readline() == "pong from the mock\n", child.communicate()
     assert child.stdout.readline() == "__anthropic_api_key__\n"

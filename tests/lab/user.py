@@ -29,7 +29,8 @@ class User:
         self.state = self.home / ".agent-vault"
         self.logs = self.root / "logs"  # searched for sanitizer reports
         self.bin = self.root / "bin"  # first on PATH
-        for folder in (self.root, self.home, self.workspace, self.logs, self.bin):
+        scratch = self.root / "tmp"
+        for folder in (self.root, self.home, self.workspace, self.logs, self.bin, scratch):
             folder.mkdir(exist_ok=True)
             self.own(folder)
         self.binary = self.bin / "agent-vault"
@@ -38,6 +39,7 @@ class User:
             "HOME": str(self.home),
             "PATH": f"{self.bin}:{SYSTEM_PATH}",
             "LANG": "C.UTF-8",
+            "TMPDIR": str(scratch),
             "SSL_CERT_FILE": shutil.copy(trusted_ca, str(self.root / "lab-ca.pem")),
             "ASAN_OPTIONS": f"log_path={self.logs}/asan:detect_stack_use_after_return=1",
             "UBSAN_OPTIONS": f"log_path={self.logs}/ubsan:print_stacktrace=1",
