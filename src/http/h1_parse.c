@@ -2,7 +2,7 @@
 
 #include "base/encoding.h"
 
-enum { CHUNK_LINE_MAX = 1024, CHUNK_DIGITS_MAX = 15 };
+enum { CHUNK_LINE_MAX = 1024, CHUNK_DIGITS_MAX = 15, CONNECTION_OPTIONS_MAX = 32 };
 
 /* Copies the lines up to the first empty one into `block`. Each must end in CRLF. */
 static av_h1_status take_block(av_h1_reader *reader, av_str *in, av_arena *arena, av_str *block)
@@ -33,19 +33,33 @@ static bool next_line(av_str *block, av_str *line)
     return true;
 }
 
+/* Each option is looked for among all the fields, so a long list would cost its square. */
+static size_t count_connection_options(av_str name, av_str value)
+{
+    size_t count = 0;
+    av_str option;
+
+    if (av_str_eq_nocase(name, AV_STR("Connection")))
+        while (av_str_next(&value, ',', &option))
+            count++;
+    return count;
+}
+
 /* A folded line, or a blank before the colon, leaves a name that is no token. */
 static av_h1_status parse_fields(av_str block, av_arena *arena, av_fields *fields)
 {
     av_str line;
     av_str name;
     av_str value;
+    size_t options = 0;
 
     *fields = (av_fields){0};
     while (next_line(&block, &line)) {
         if (!av_str_cut(line, ':', &name, &value) || !av_is_token(name) ||
             !av_is_field_value(value))
             return AV_H1_BAD;
-        if (fields->count == AV_FIELDS_MAX)
+        options += count_connection_options(name, value);
+        if (fields->count == AV_FIELDS_MAX || options > CONNECTION_OPTIONS_MAX)
             return AV_H1_TOO_LARGE;
         av_fields_add(fields, arena, name, av_str_trim(value));
     }
@@ -157,6 +171,22 @@ av_h1_status av_h1_read_request(av_h1_reader *reader, av_str *in, av_arena *aren
     return conclude_head(reader, head);
 }
 
+/* RFC 9110 section 8.6 lets a recipient accept a length that is repeated exactly. */
+static void fold_equal_lengths(av_fields *fields, av_arena *arena)
+{
+    av_str name = AV_STR("Content-Length");
+    av_str length = av_fields_get(fields, name);
+
+    if (av_fields_count(fields, name) < 2)
+        return;
+    for (size_t i = 0; i < fields->count; i++)
+        if (av_str_eq_nocase(fields->items[i].name, name) &&
+            !av_str_eq(fields->items[i].value, length))
+            return;
+    av_fields_remove(fields, name);
+    av_fields_add(fields, arena, name, length);
+}
+
 av_h1_status av_h1_read_response(av_h1_reader *reader, av_str *in, av_str method, av_arena *arena,
                                  av_head *head)
 {
@@ -164,6 +194,8 @@ av_h1_status av_h1_read_response(av_h1_reader *reader, av_str *in, av_str method
 
     if (status != AV_H1_DONE)
         return status;
+    reader->from_origin = true;
+    fold_equal_lengths(&head->fields, arena);
     if (av_response_switches(method, head->status))
         reader->framing = AV_H1_UNTIL_CLOSE;
     else if (!parse_framing(reader, &head->fields, AV_H1_UNTIL_CLOSE))
@@ -194,6 +226,8 @@ static av_h1_status read_chunk_size(av_h1_reader *reader, av_str *in)
         reader->left = reader->left << 4 | (unsigned)av_hex_value(line.ptr[digits]);
     }
     av_str extensions = av_str_after(line, digits);
+    while (reader->from_origin && av_str_skip(&extensions, AV_STR(" "))) /* some pad the size */
+        continue;
     if (digits == 0 || !av_is_field_value(extensions) ||
         (extensions.len > 0 && extensions.ptr[0] != ';'))
         return AV_H1_BAD;

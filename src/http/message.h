@@ -38,6 +38,11 @@ typedef struct {
     uint64_t length;
 } av_head;
 
+static inline bool av_head_has_content(const av_head *head)
+{
+    return head->body == AV_BODY_STREAMED || head->length > 0;
+}
+
 /* Borrows `name` and `value`. */
 void av_fields_add(av_fields *fields, av_arena *arena, av_str name, av_str value);
 void av_fields_remove(av_fields *fields, av_str name);

@@ -10,6 +10,7 @@ enum {
     INPUT_LIMIT = 64 * 1024,       /* reading stops here: enough for the largest head */
     CONGESTED_AT = 64 * 1024,      /* writers are asked to stop here */
     OUTPUT_MAX = 80 * 1024 * 1024, /* above the largest body that is written at once */
+    READS_PER_TURN = 4,            /* TLS records that carry no data must not keep the loop */
     FLUSH_SILENCE_MS = 120 * 1000,
     LINGER_MS = 10 * 1000,
 };
@@ -132,16 +133,19 @@ static void offer_input(av_conn *conn, av_str fresh)
 
 static void advance_input(av_conn *conn)
 {
-    bool may_read = (conn->readable || conn->tls_pending) && has_room(conn);
+    bool may_read = (conn->reads_left > 0 || conn->tls_pending) && has_room(conn);
     av_str fresh = may_read ? av_conn_receive(conn) : (av_str){0};
 
     if (fresh.len == 0 && !conn->unoffered)
         return;
     conn->unoffered = false;
     offer_input(conn, fresh);
-    if (conn->state != AV_CONN_OPEN || !conn->input_ended || conn->unoffered)
+    if (conn->state != AV_CONN_OPEN)
         return;
-    if (conn->paused && (conn->in.len > 0 || !conn->failure))
+
+    /* A client that is gone needs nothing more; but what an origin sent may be a whole answer. */
+    bool is_moot = conn->failure && conn->accepted;
+    if (!is_moot && (!conn->input_ended || conn->unoffered || conn->paused))
         return;
     if (conn->failure)
         fail(conn, conn->failure);
@@ -219,7 +223,8 @@ static void on_poll(uv_poll_t *poll, int status, int events)
 
     if (status < 0) /* libuv has stopped polling; the next read or write will name the error */
         conn->polling = 0;
-    conn->readable |= status < 0 || (events & UV_READABLE);
+    if (status < 0 || (events & UV_READABLE))
+        conn->reads_left = READS_PER_TURN;
     conn->tls_pending |= conn->tls_wants_write;
     conn->tls_wants_write = false;
     if (conn->state == AV_CONN_CONNECTING)
@@ -237,6 +242,7 @@ static av_conn *conn_new(av_loop *loop, int fd, av_conn_state state)
         .fd = fd,
         .open_handles = 2,
         .state = state,
+        .accepted = state == AV_CONN_OPEN,
         .events = &no_events,
         .in.max = INPUT_LIMIT + AV_READ_MAX,
         .out.max = OUTPUT_MAX,
@@ -274,6 +280,11 @@ void av_conn_start_tls(av_conn *conn, SSL *ssl)
     conn->ssl = ssl;
     conn->state = AV_CONN_BEFORE_TLS;
     schedule(conn);
+}
+
+int av_conn_fd(const av_conn *conn)
+{
+    return conn->fd;
 }
 
 av_loop *av_conn_loop(const av_conn *conn)

@@ -22,12 +22,12 @@ static void note_activity(av_conn *conn)
 /* A short read has emptied the socket, which spares the call that would only say so. */
 static ssize_t socket_read(av_conn *conn, char *into, size_t size)
 {
-    if (!conn->readable) {
+    if (conn->reads_left == 0) {
         errno = EAGAIN;
         return -1;
     }
     ssize_t got = recv(conn->fd, into, size, 0);
-    conn->readable = got == (ssize_t)size;
+    conn->reads_left = got == (ssize_t)size ? conn->reads_left - 1 : 0;
     if (got > 0)
         note_activity(conn);
     return got;
@@ -156,7 +156,7 @@ static av_io_result read_tls(av_conn *conn, size_t *len, av_err *err)
         if (got <= 0)
             return tls_outcome(conn, got, err);
         *len += (size_t)got;
-        if (!conn->readable && conn->early.len == 0 && !SSL_has_pending(conn->ssl))
+        if (conn->reads_left == 0 && conn->early.len == 0 && !SSL_has_pending(conn->ssl))
             return AV_IO_WAIT;
     }
     conn->tls_pending = true;
@@ -169,7 +169,7 @@ av_str av_conn_receive(av_conn *conn)
     av_err err;
     av_io_result result = conn->ssl ? read_tls(conn, &len, &err) : read_plain(conn, &len, &err);
 
-    conn->readable = false; /* other connections get a turn before this one reads again */
+    conn->reads_left = 0; /* other connections get a turn before this one reads again */
     if (result != AV_IO_WAIT)
         conn->input_ended = conn->unoffered = true;
     if (result == AV_IO_FAILED) {

@@ -35,8 +35,9 @@ struct av_conn {
     const char *timeout_reason;
     av_err *failure; /* of reading or writing, reported once the input has been used */
 
-    bool readable;    /* the socket may have bytes */
-    bool tls_pending; /* OpenSSL may have */
+    bool accepted;
+    unsigned reads_left; /* in this turn; 0 once the socket is empty */
+    bool tls_pending;    /* OpenSSL may have */
     bool tls_wants_write;
     bool input_ended, output_broken;
     bool unoffered; /* the user has not seen the input, or its end, as it is now */

@@ -8,7 +8,8 @@
 typedef struct {
     av_authority authority;
     bool tls;
-    bool private_ok; /* the guard lets it be on a private network */
+    bool private_ok;  /* the guard lets it be on a private network */
+    char tenant[104]; /* only requests with the same text here share a connection */
 } av_origin;
 
 /* The way out. Either may be NULL; both must outlive their users. */

@@ -8,7 +8,8 @@ typedef struct {
     void *user;
     const av_str *input; /* during on_read: what is not yet used */
     unsigned interim_heads;
-    bool asked_to_upgrade;
+    size_t interim_bytes;
+    bool asked_to_upgrade, has_body;
 } h1_client;
 
 static h1_client *client_of(av_stream *stream)
@@ -24,7 +25,7 @@ static bool taints_connection(const av_head *request)
 {
     av_str scheme;
     av_str rest;
-    bool has_body = request->body == AV_BODY_STREAMED || request->length > 0;
+    bool has_body = av_head_has_content(request);
 
     av_str_cut(av_fields_get(&request->fields, AV_STR("Authorization")), ' ', &scheme, &rest);
     return av_str_is_nocase(scheme, "NTLM") || av_str_is_nocase(scheme, "Negotiate") ||
@@ -47,6 +48,7 @@ static void send_head(av_stream *stream, const av_head *head)
         return;
     session->method = head->method;
     session->last |= taints_connection(head);
+    client->has_body = av_head_has_content(head);
     client->asked_to_upgrade = av_fields_count(&head->fields, AV_STR("Upgrade")) > 0;
     const char *connection = client->asked_to_upgrade ? "Upgrade" : takes_trailers ? "TE" : "";
     av_h1_session_write_head(session, head, framings[head->body], av_str_of(connection));
@@ -86,12 +88,17 @@ static bool read_head(h1_client *client, av_str *in)
 {
     av_h1_session *session = &client->session;
     av_stream *stream = &session->stream;
+    size_t offered = in->len;
     av_head head;
     av_h1_status status =
         av_h1_read_response(&session->reader, in, session->method, &stream->arena, &head);
 
     if (status == AV_H1_MORE)
         return false;
+    if (status == AV_H1_DONE && head.status < 200)
+        client->interim_bytes += offered - in->len;
+    if (client->interim_bytes > AV_HEAD_MAX)
+        status = AV_H1_TOO_LARGE;
     if (status != AV_H1_DONE || (head.status == 101 && !client->asked_to_upgrade) ||
         (head.status < 200 && ++client->interim_heads > INTERIM_HEADS_MAX)) {
         fail(client, AV_ERR_INVALID,
@@ -103,6 +110,10 @@ static bool read_head(h1_client *client, av_str *in)
         av_h1_session_switch(session);
     else if (head.status >= 200)
         session->reading = AV_H1_IN_BODY;
+
+    /* An origin that refuses, or answers early, may have left the body unread. */
+    if (client->has_body && head.status >= 200)
+        session->last |= head.status >= 300 || session->writing != AV_H1_ENDED;
 
     av_head *kept = AV_ARENA_NEW(&stream->arena, av_head, 1);
     *kept = head;

@@ -111,10 +111,13 @@ static void close_stream(av_stream *stream)
 
     stream->events = NULL;
     server->stream_open = session->paused = false;
-    if (!session->conn || session->writing != AV_H1_ENDED || session->last)
+    if (!session->conn || session->writing != AV_H1_ENDED || session->last) {
         end(server, NULL);
-    else
-        av_conn_resume(session->conn); /* on_read takes it from here */
+        return;
+    }
+    if (session->reading != AV_H1_ENDED)
+        av_conn_set_deadline(session->conn, HEAD_MS, "reading an unwanted body");
+    av_conn_resume(session->conn); /* on_read takes it from here */
 }
 
 static void refuse(h1_server *server, av_h1_status status)
@@ -150,7 +153,7 @@ static void begin_exchange(h1_server *server, const av_head *parsed)
     session->writing = AV_H1_AT_HEAD;
     server->stream_open = true;
     server->awaits_continue = av_fields_count(&head->fields, AV_STR("Expect")) > 0;
-    av_conn_set_silence_limit(session->conn, AV_EXCHANGE_SILENCE_MS, "after 10 min of silence");
+    av_conn_set_silence_limit(session->conn, AV_CLIENT_SILENCE_MS, "after 10 min of silence");
     server->handler->on_request(server->user, &session->stream, head);
 }
 

@@ -15,7 +15,8 @@ typedef struct {
 static bool same_origin(const av_origin *a, const av_origin *b)
 {
     return a->authority.port == b->authority.port && a->tls == b->tls &&
-           a->private_ok == b->private_ok && strcmp(a->authority.host, b->authority.host) == 0;
+           a->private_ok == b->private_ok && strcmp(a->authority.host, b->authority.host) == 0 &&
+           strcmp(a->tenant, b->tenant) == 0;
 }
 
 static av_conn *take(kept *entry)

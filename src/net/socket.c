@@ -7,7 +7,10 @@
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sys/resource.h>
 #include <unistd.h>
+
+enum { RESERVED_FDS_MAX = 256 };
 
 typedef struct {
     union {
@@ -138,11 +141,24 @@ int av_socket_accept(int listener, av_endpoint *peer)
     return fd;
 }
 
+/* A new descriptor is the lowest that is free, so its number says how many are in use. */
+bool av_fd_is_reserved(int fd)
+{
+    struct rlimit limit;
+
+    return getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+           (rlim_t)fd >= limit.rlim_cur - AV_MIN(limit.rlim_cur / 4, (rlim_t)RESERVED_FDS_MAX);
+}
+
 int av_socket_connect(const av_endpoint *to)
 {
     address where = to_address(to);
     int fd = open_tcp(&where);
 
+    if (fd >= 0 && av_fd_is_reserved(fd)) {
+        errno = EMFILE;
+        return close_keeping_errno(fd);
+    }
     if (fd >= 0 && connect(fd, &where.any, where.len) != 0 && errno != EINPROGRESS)
         return close_keeping_errno(fd);
     return fd;

@@ -17,6 +17,9 @@ AV_MUST_USE int av_socket_listen(const char *host, uint16_t port, av_endpoint *b
 AV_MUST_USE int av_socket_accept(int listener, av_endpoint *peer);
 AV_MUST_USE int av_socket_connect(const av_endpoint *to);
 
+/* Whether `fd` is among the last that the process may open, which are kept for the API. */
+bool av_fd_is_reserved(int fd);
+
 /* Whether this machine has the address. Sends nothing. */
 bool av_ip_is_local(const av_ip *ip);
 

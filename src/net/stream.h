@@ -14,7 +14,11 @@
 #include "base/err.h"
 #include "http/message.h"
 
-enum { AV_EXCHANGE_SILENCE_MS = 10 * 60 * 1000 };
+enum {
+    AV_EXCHANGE_SILENCE_MS = 10 * 60 * 1000,
+    /* A little more, so that a client is still there to be told of a silent origin. */
+    AV_CLIENT_SILENCE_MS = AV_EXCHANGE_SILENCE_MS + 30 * 1000,
+};
 
 typedef struct av_stream av_stream;
 

@@ -2,6 +2,7 @@ sources += files(
   'address.c',
   'guard.c',
   'inject.c',
+  'path.c',
   'pattern.c',
   'ratelimit.c',
   'ruleset.c',

@@ -1,9 +1,5 @@
 #include "policy/pattern.h"
 
-#include "base/encoding.h"
-
-enum { DECODINGS_MAX = 4 };
-
 static bool parse_host(av_str text, av_arena *arena, av_pattern *out, av_err *err)
 {
     av_str name = text;
@@ -127,55 +123,4 @@ bool av_pattern_outranks(const av_pattern *a, const av_pattern *b)
     if (!a->port != !b->port)
         return a->port != 0;
     return literal_prefix(a) > literal_prefix(b);
-}
-
-/* Servers variously ignore what follows a ';', a NUL or a blank, or take it for a query. */
-static bool is_dot_segment(av_str segment)
-{
-    size_t dots = 0;
-
-    while (dots < segment.len && segment.ptr[dots] == '.')
-        dots++;
-    if (dots != 1 && dots != 2)
-        return false;
-    return dots == segment.len || av_is_control(segment.ptr[dots]) ||
-           av_is_one_of(segment.ptr[dots], "; ?#");
-}
-
-/* 0xc0 and 0xc1 start the overlong UTF-8 forms of '.', '/' and '\'. */
-static bool leaves_its_place(av_str path)
-{
-    av_str segment;
-
-    if (av_str_has_any(path, "\\\xc0\xc1"))
-        return true;
-    while (av_str_next(&path, '/', &segment))
-        if (is_dot_segment(segment))
-            return true;
-    return false;
-}
-
-bool av_path_may_escape(av_str raw_path)
-{
-    AV_AUTO(av_buf) held = {.max = raw_path.len};
-    av_str path = raw_path;
-
-    if (av_str_has(raw_path, '#'))
-        return true;
-    /* Each server in a chain may decode once more. */
-    for (int round = 0; round <= DECODINGS_MAX; round++) {
-        if (leaves_its_place(path))
-            return true;
-        if (!av_str_has(path, '%'))
-            return false;
-
-        AV_AUTO(av_buf) decoded = {.max = path.len};
-        av_percent_decode(&decoded, path);
-        if (decoded.len == path.len)
-            return false;
-        av_buf_clear(&held);
-        held = av_buf_move(&decoded);
-        path = av_buf_str(&held);
-    }
-    return true;
 }

@@ -32,7 +32,4 @@ bool av_pattern_covers_path(const av_pattern *pattern, av_str path);
 /* Whether `a` wins over `b` when both match. */
 bool av_pattern_outranks(const av_pattern *a, const av_pattern *b);
 
-/* Whether an upstream might resolve this path, as sent, to a place outside its own prefix. */
-bool av_path_may_escape(av_str raw_path);
-
 #endif

@@ -11,7 +11,8 @@ enum { SLOTS = 65536, KNOB_MAX = 100000, CONCURRENCY_MAX = 8192, WINDOW_MAX_S = 
 
 struct av_limit {
     _Atomic uint64_t paid_until_us; /* GCRA: when the bucket will be full again */
-    _Atomic uint64_t in_flight;
+    _Atomic uint32_t in_flight;
+    _Atomic uint32_t last_reported_s;
 };
 
 struct av_limiter {
@@ -140,6 +141,13 @@ unsigned av_limiter_take(const av_limiter *limiter, av_limit *limit, uint64_t no
             return (unsigned)((next - now - limiter->credit_us + 999999) / 1000000);
     } while (!atomic_compare_exchange_weak(&limit->paid_until_us, &paid, next));
     return 0;
+}
+
+bool av_limiter_may_report(av_limit *limit, uint64_t now_ms)
+{
+    uint32_t second = (uint32_t)(now_ms / 1000);
+
+    return atomic_exchange(&limit->last_reported_s, second) != second;
 }
 
 bool av_limiter_enter(const av_limiter *limiter, av_limit *limit)

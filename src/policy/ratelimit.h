@@ -29,6 +29,9 @@ av_limit *av_limiter_find(av_limiter *limiter, av_str key);
 /* Counts one event. Returns 0 if it is allowed, else the seconds until one would be. */
 AV_MUST_USE unsigned av_limiter_take(const av_limiter *limiter, av_limit *limit, uint64_t now_ms);
 
+/* True once a second at most, so that a flood of refusals does not become a flood of records. */
+AV_MUST_USE bool av_limiter_may_report(av_limit *limit, uint64_t now_ms);
+
 /* Each successful enter needs one leave. */
 AV_MUST_USE bool av_limiter_enter(const av_limiter *limiter, av_limit *limit);
 void av_limiter_leave(av_limit *limit);

@@ -2,6 +2,7 @@
 
 #include "base/encoding.h"
 #include "crypto/secret.h"
+#include "policy/path.h"
 
 #include <stdlib.h>
 
@@ -133,10 +134,13 @@ bool av_ruleset_credential(const av_ruleset *rules, av_str key, av_str *value)
 }
 
 typedef struct {
+    const av_ruleset *rules;
+    const av_token_policy *policy;
     const av_authority *authority;
     av_str path;      /* decoded */
     bool path_scoped; /* some pattern for this authority depends on the path */
     const av_service *best;
+    bool allowed;
 } search;
 
 static bool consider(search *s, const av_pattern *pattern)
@@ -147,8 +151,9 @@ static bool consider(search *s, const av_pattern *pattern)
     return av_pattern_covers_path(pattern, s->path);
 }
 
-static void search_host(const av_ruleset *rules, av_str host, search *s)
+static void search_host(search *s, av_str host)
 {
+    const av_ruleset *rules = s->rules;
     size_t low = 0;
 
     for (size_t high = rules->rule_count; low < high;) {
@@ -169,22 +174,23 @@ static void search_host(const av_ruleset *rules, av_str host, search *s)
     }
 }
 
-static void search_services(const av_ruleset *rules, search *s)
+static void search_services(search *s)
 {
     av_str host = av_str_of(s->authority->host);
     char wildcard[AV_HOST_MAX + 2] = "*.";
     av_str label;
     av_str parent;
 
-    search_host(rules, host, s);
+    search_host(s, host);
     if (av_str_cut(host, '.', &label, &parent) &&
         av_str_copy(parent, wildcard + 2, sizeof wildcard - 2))
-        search_host(rules, (av_str){wildcard, parent.len + 2}, s);
+        search_host(s, (av_str){wildcard, parent.len + 2});
 }
 
-static bool allows_unlisted(const av_ruleset *rules, const av_token_policy *policy, search *s)
+static bool allows_unlisted(search *s)
 {
-    av_unmatched unmatched = policy->unmatched ? policy->unmatched : rules->unmatched;
+    const av_token_policy *policy = s->policy;
+    av_unmatched unmatched = policy->unmatched ? policy->unmatched : s->rules->unmatched;
 
     if (unmatched != AV_UNMATCHED_DENY)
         return true;
@@ -194,12 +200,28 @@ static bool allows_unlisted(const av_ruleset *rules, const av_token_policy *poli
     return false;
 }
 
+static void run_search(search *s)
+{
+    search_services(s);
+    s->allowed = s->best ? s->best->enabled : allows_unlisted(s);
+}
+
+/* A request with no credential may be read as any other that is allowed. */
+static bool has_same_outcome(void *user, av_str other_reading)
+{
+    const search *ours = user;
+    search theirs = {ours->rules, ours->policy, ours->authority, other_reading};
+
+    run_search(&theirs);
+    return ours->best ? theirs.best == ours->best : theirs.allowed;
+}
+
 av_match av_ruleset_match(const av_ruleset *rules, const av_token_policy *policy,
                           const av_authority *authority, av_str raw_path,
                           const av_service **service)
 {
     AV_AUTO(av_buf) decoded = {.max = raw_path.len};
-    search s = {.authority = authority, .path = raw_path};
+    search s = {rules, policy, authority, raw_path};
 
     *service = NULL;
     if (rules->broken)
@@ -208,11 +230,10 @@ av_match av_ruleset_match(const av_ruleset *rules, const av_token_policy *policy
         av_percent_decode(&decoded, raw_path);
         s.path = av_buf_str(&decoded);
     }
-    search_services(rules, &s);
-
-    bool allowed = s.best || allows_unlisted(rules, policy, &s);
-    if (s.path_scoped && av_path_may_escape(raw_path))
+    run_search(&s);
+    if (s.path_scoped && (av_path_may_escape(raw_path) ||
+                          (s.allowed && !av_path_readings_agree(raw_path, has_same_outcome, &s))))
         return AV_MATCH_AMBIGUOUS_PATH;
     *service = s.best;
-    return s.best ? AV_MATCH_SERVICE : allowed ? AV_MATCH_UNLISTED : AV_MATCH_DENIED;
+    return s.best ? AV_MATCH_SERVICE : s.allowed ? AV_MATCH_UNLISTED : AV_MATCH_DENIED;
 }

@@ -16,7 +16,8 @@ static uint64_t now_ms(const av_exchange *x)
 /* Logs, and lets go of all but the client. The upstream borrows from the client, so goes first. */
 static void wind_up(av_exchange *x)
 {
-    av_exchange_log(x);
+    if (!x->unlogged)
+        av_exchange_log(x);
     av_list_remove(&x->link);
     av_timer_cancel(&x->queued);
     if (x->in_flight)
@@ -88,8 +89,9 @@ static bool find_service(av_exchange *x, const av_identity *who)
                       x->vault->name, host, x->vault->name, host);
     case AV_MATCH_AMBIGUOUS_PATH:
         return REFUSE(x, AV_REFUSE_AMBIGUOUS_PATH,
-                      "%s has rules by path, so a path cannot hold a dot segment or a backslash, "
-                      "encoded or not",
+                      "%s has rules by path, and a server could read this path as another; leave "
+                      "out dot segments, "
+                      "backslashes, doubled slashes, ;parameters and double encoding",
                       host);
     case AV_MATCH_BROKEN:
         break;
@@ -117,8 +119,19 @@ static bool authorize(av_exchange *x)
         return REFUSE(x, AV_REFUSE_REQUEST_TOO_LARGE,
                       "the request body is over the server's --max-request-bytes, %" PRIu64,
                       max_bytes);
-    x->request.origin.private_ok = service && service->is_private;
     return true;
+}
+
+/* An origin that misreads one request may take the next, credential and all, for its body. */
+static void set_terms_of_connection(av_exchange *x)
+{
+    av_origin *origin = &x->request.origin;
+    av_str vault_id = av_str_of(x->vault->id.text);
+
+    origin->private_ok = x->service && x->service->is_private;
+    AV_ASSERT(av_str_copy(vault_id, origin->tenant, sizeof origin->tenant));
+    AV_ASSERT(!x->service || av_str_copy(x->service->name, origin->tenant + vault_id.len,
+                                         sizeof origin->tenant - vault_id.len));
 }
 
 static void prepare_outgoing(av_exchange *x)
@@ -149,6 +162,7 @@ static bool inject(av_exchange *x)
 {
     av_err err;
 
+    set_terms_of_connection(x);
     prepare_outgoing(x);
     if (!x->service || is_echo(x->outgoing.method))
         return true;
@@ -234,6 +248,7 @@ void av_exchange_start(av_worker *worker, av_stream *client, const av_claim *cla
 
     av_limit *limit = find_limit(x);
     unsigned wait_s = av_limiter_take(worker->proxy->requests, limit, x->started_ms);
+    x->unlogged = wait_s > 0 && !av_limiter_may_report(limit, x->started_ms);
     if (wait_s > 0)
         refuse(x, &(av_refusal){AV_REFUSE_RATE,
                                 "this token sends too many requests; the server's "

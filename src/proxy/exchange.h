@@ -36,6 +36,7 @@ typedef struct {
     bool request_ended, response_ended;
     int status; /* 0 until a final one has gone to the client */
     const char *error_code;
+    bool unlogged;
 } av_exchange;
 
 /* Takes `client`, on whose arena `request` may draw. */

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "net/h1.h"
+#include "net/socket.h"
 #include "net/tls.h"
 #include "proxy/exchange.h"
 
@@ -176,5 +177,11 @@ void av_ingress_accept(void *worker, av_conn *conn, const av_ip *peer)
 
     in->worker = worker;
     in->claim.peer = *peer;
+    if (av_fd_is_reserved(av_conn_fd(conn))) {
+        complain(in, "too many connections are open; raise the server's limit on open files");
+        av_conn_reset(conn);
+        av_free(in);
+        return;
+    }
     av_h1_serve(conn, &handler, in);
 }

@@ -5,7 +5,7 @@
 typedef struct {
     av_stream *client, *server;
     bool request_ended, response_begun, response_ended;
-    bool tunnel;
+    bool refused; /* the server wants no more of the request */
     av_head head;
 } passage;
 
@@ -18,7 +18,7 @@ static void passage_end(passage *p)
 
 static void end_if_done(passage *p)
 {
-    if (p->response_ended && (p->request_ended || !p->tunnel))
+    if (p->response_ended && (p->request_ended || p->refused))
         passage_end(p);
 }
 
@@ -76,10 +76,11 @@ static void on_response_head(void *user, const av_head *response)
 {
     passage *p = user;
     av_head head = *response;
+    bool switches = av_response_switches(p->head.method, head.status);
 
-    p->tunnel = av_response_switches(p->head.method, head.status);
-    p->request_ended &= !p->tunnel;
-    p->response_begun = p->tunnel || head.status >= 200;
+    p->refused = head.status >= 300;
+    p->request_ended &= !switches;
+    p->response_begun = switches || head.status >= 200;
     head.fields = passed_fields(&response->fields, &p->client->arena);
     av_stream_send_head(p->client, &head);
 }

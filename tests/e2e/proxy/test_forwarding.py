@@ -111,6 +111,16 @@ def test_a_body_that_ends_with_the_connection_arrives_whole(client, reply_with):
     assert client.https(HOST).body == b"until close"
 
 
+@pytest.mark.parametrize(
+    "reply",
+    [OK.replace(b"OK\r\n", b"OK\r\nContent-Length: 2\r\n"), CHUNKED + b"2  \r\nok\r\n0\r\n\r\n"],
+    ids=["a length said twice", "a padded chunk size"],
+)
+def test_a_sloppy_response_with_one_meaning_passes(client, reply_with, reply):
+    reply_with(reply)
+    assert client.https(HOST).body == b"ok"
+
+
 def test_an_http_1_0_client_gets_no_chunks(client, reply_with):
     reply_with(CHUNKED + b"2\r\nok\r\n0\r\n\r\n")
     peer = client.tunnel(HOST)

@@ -99,6 +99,20 @@ def test_paths_that_could_leave_their_rule_get_400(server, client, upstreams):
     assert [r.headers["Authorization"] for r in mock.requests] == [f"Bearer {SECRET}", None]
 
 
+def test_a_path_that_servers_read_in_different_ways_cannot_pick_its_rule(server, client, upstreams):
+    wide, narrow = upstreams.https(HOST), upstreams.https(OTHER)
+    server.broker(HOST, KEY=SECRET)
+    server.add_service(f"{HOST}/admin/*", PASSTHROUGH, enabled=False)
+    server.broker(f"{OTHER}/repos/*/issues", KEY=SECRET)
+    for path in ("//admin/x", "/%2fadmin/x", "/admin;a/x", "/admin%3ba/x", "/%2561dmin/x"):
+        assert client.https(HOST, path).status == 400, path
+    for middle in ("keys;%2f", "keys%3f/", "keys%23/", "keys%00/"):
+        assert client.https(OTHER, f"/repos/a/{middle}issues").status == 400, middle
+    assert wide.connections == narrow.connections == 0
+    for path in ("/a//b;v=1", "/@scope%2fpkg", "/what%3f/100%25"):
+        assert client.https(HOST, path).status == 200, path
+
+
 def test_unmatched_hosts_follow_the_policy(server, client, upstreams, resolver, log_rows):
     mock = upstreams.https(OTHER)
     server.broker(HOST, KEY=SECRET)

@@ -1,5 +1,6 @@
 #include "../unit.h"
 
+#include "policy/path.h"
 #include "policy/ruleset.h"
 
 /* JSON with ' for ". */
