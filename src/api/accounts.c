@@ -77,6 +77,17 @@ static bool wrong_password(av_err *err)
     return av_err_set(err, AV_ERR_UNAUTHENTICATED, "wrong email or password");
 }
 
+/* Known or not, so that a refusal does not tell which accounts exist. */
+static bool may_guess_at(av_request *request, av_str address)
+{
+    av_email email;
+    av_err ignored;
+
+    return !av_email_parse(address, &email, &ignored) ||
+           av_request_may_guess(
+               request, av_str_of(av_arena_format(&request->reply->arena, "email %s", email.text)));
+}
+
 bool av_post_login(av_request *request, av_err *err)
 {
     const av_core *core = request->config->core;
@@ -90,6 +101,8 @@ bool av_post_login(av_request *request, av_err *err)
         return false;
     if (form.email.len == 0 || form.password.len == 0)
         return av_err_set(err, AV_ERR_INVALID, "email and password are required");
+    if (!may_guess_at(request, form.email))
+        return true;
     if (!av_txn_begin(txn, core, err) ||
         !av_txn_end(txn, find_password(txn, form.email, &user, &checked, err), err))
         return false;

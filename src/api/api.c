@@ -3,7 +3,6 @@
 
 #include "api/browser.h"
 #include "api/routes.h"
-#include "base/clock.h"
 #include "base/encoding.h"
 #include "base/env.h"
 #include "base/log.h"
@@ -190,30 +189,25 @@ static bool serve(av_request *request, const av_route *route, av_err *err)
     return false;
 }
 
-/* Returns 0, or the seconds to wait. An IPv6 client has a whole /64 to send from. */
-static unsigned count_guess(av_api *api, const av_ip *client)
+/* An IPv6 client has a whole /64 to send from, and a user of this machine all of 127.0.0.0/8. */
+static av_str network_of(const av_ip *client)
 {
-    av_str network = {(const char *)client->bytes,
-                      sizeof client->bytes / (av_ip_is_v4(client) ? 1 : 2)};
-
-    return av_limiter_take(api->guesses, av_limiter_find(api->guesses, network), av_monotonic_ms());
+    if (av_ip_is_loopback(client))
+        return AV_STR("loopback address");
+    return (av_str){(const char *)client->bytes,
+                    sizeof client->bytes / (av_ip_is_v4(client) ? 1 : 2)};
 }
 
-static bool dispatch(av_api *api, av_request *request, const av_ip *client, av_err *err)
+static bool dispatch(av_request *request, const av_ip *client, av_err *err)
 {
     if (!av_browser_admit(request, err))
         return false;
 
     const av_route *route = find_route(request);
-    if (!route)
+    if (!route ||
+        ((route->traits & AV_THROTTLED) && !av_request_may_guess(request, network_of(client))))
         return true;
-
-    unsigned wait_s = route->traits & AV_THROTTLED ? count_guess(api, client) : 0;
-    if (wait_s == 0)
-        return serve(request, route, err);
-    av_reply_header(request, "Retry-After", av_arena_format(&request->reply->arena, "%u", wait_s));
-    return av_reply(request, 429, "{ss ss}", "error", "too_many_requests", "message",
-                    "too many attempts from this address; wait a few minutes");
+    return serve(request, route, err);
 }
 
 static int status_for(av_err_kind kind)
@@ -273,13 +267,14 @@ void av_api_handle(void *user, const av_httpd_request *http, av_httpd_reply *rep
         .config = &api->config,
         .http = http,
         .reply = reply,
+        .guesses = api->guesses,
         .origin = {av_str_of(client_text.text),
                    av_fields_get(&http->head.fields, AV_STR("User-Agent"))},
     };
     av_err err;
 
     av_browser_add_headers(&request);
-    if (!dispatch(api, &request, &client, &err))
+    if (!dispatch(&request, &client, &err))
         reply_error(&request, &err);
     if (av_fields_count(&reply->fields, AV_STR("Content-Type")) == 0)
         send_result(&request);

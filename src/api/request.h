@@ -3,6 +3,7 @@
 #define AV_REQUEST_H
 
 #include "api/api.h"
+#include "policy/ratelimit.h"
 #include "vault/sessions.h"
 
 #define AV_PLAIN_TEXT "text/plain; charset=utf-8"
@@ -11,6 +12,7 @@ typedef struct {
     const av_api_config *config;
     const av_httpd_request *http;
     av_httpd_reply *reply;
+    av_limiter *guesses;
     av_str token; /* as presented, or empty */
     av_origin origin;
     av_str path_vault, path_ref; /* {vault} and {ref}, decoded */
@@ -33,6 +35,9 @@ av_str av_request_query(av_request *request, const char *name);
 /* The body's member `name`, which must be of `type`, and not empty unless `may_be_empty`. */
 AV_MUST_USE const json_t *av_request_collection(const av_request *request, const char *name,
                                                 json_type type, bool may_be_empty, av_err *err);
+
+/* Counts an attempt to sign in against `key`. False once it has answered 429. */
+AV_MUST_USE bool av_request_may_guess(av_request *request, av_str key);
 
 /* Sets the result, from json_pack's arguments. True, for `return av_reply(...)`. */
 bool av_reply(av_request *request, int status, const char *format, ...);

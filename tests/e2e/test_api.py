@@ -127,6 +127,22 @@ def test_login_failures_look_alike_and_are_limited_by_address(new_server):
     assert login("192.0.2.2", email=f" {OWNER_EMAIL.upper()} ").status == 200
 
 
+@pytest.mark.parametrize(
+    ("client", "email"), [("127.0.0.{}", "u{}@example.test"), ("192.0.2.{}", "One@example.test")]
+)
+def test_changing_address_buys_no_more_guesses(new_server, client, email):
+    limits = {"AGENT_VAULT_RATELIMIT_AUTH_MAX": "5", "AGENT_VAULT_RATELIMIT_AUTH_WINDOW": "10h"}
+    server = new_server(env=limits | {"AGENT_VAULT_TRUSTED_PROXIES": "127.0.0.1"})
+
+    def guess(n):
+        form = LOGIN | {"email": email.format(n).swapcase() if n % 2 else email.format(n)}
+        forwarded = {"X-Forwarded-For": client.format(n)}
+        return Api(server.address).call("POST", "/v1/auth/login", form, forwarded).status
+
+    statuses = [guess(n) for n in range(2, 8)]
+    assert (statuses[:4], statuses[-1]) == ([401] * 4, 429)
+
+
 def test_a_login_ends_after_thirty_idle_days(server):
     sql(server.user, "UPDATE tokens SET last_used_at = last_used_at - 29 * 86400")
     assert server.api.call("GET", "/v1/auth/me").status == 200
