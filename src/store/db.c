@@ -15,7 +15,7 @@ struct av_db {
     const av_driver *driver;
     void *connection;
     pthread_mutex_t lock; /* held for the length of a transaction */
-    bool in_transaction;
+    bool in_transaction, scrub;
 };
 
 av_value *av_rows_add(av_rows *rows, size_t columns)
@@ -48,7 +48,7 @@ bool av_db_begin(av_db *db, av_durability durability, av_err *err)
 static void release(av_db *db)
 {
     AV_ASSERT(db->in_transaction);
-    db->in_transaction = false;
+    db->in_transaction = db->scrub = false;
     pthread_mutex_unlock(&db->lock);
 }
 
@@ -64,8 +64,16 @@ bool av_db_commit(av_db *db, av_err *err)
         av_db_rollback(db);
         return false;
     }
+    if (db->scrub)
+        db->driver->scrub(db->connection);
     release(db);
     return true;
+}
+
+void av_db_scrub_on_commit(av_db *db)
+{
+    AV_ASSERT(db->in_transaction);
+    db->scrub = true;
 }
 
 bool av_db_end(av_db *db, bool ok, av_err *err)

@@ -74,6 +74,9 @@ AV_MUST_USE bool av_db_end(av_db *db, bool ok, av_err *err);
 AV_MUST_USE bool av_db_exec(av_db *db, av_sql sql, av_err *err);
 AV_MUST_USE bool av_db_query(av_db *db, av_sql sql, av_rows *rows, av_err *err);
 
+/* Says that this transaction replaces or deletes a secret, which is to leave the disk with it. */
+void av_db_scrub_on_commit(av_db *db);
+
 /* The first column of the first row, or 0 if there is none. */
 AV_MUST_USE bool av_db_number(av_db *db, av_sql sql, int64_t *out, av_err *err);
 

@@ -11,6 +11,9 @@ typedef struct {
     bool (*begin)(void *connection, av_durability durability, av_err *err);
     void (*rollback)(void *connection);
 
+    /* Outside a transaction: rids the files of deleted rows, as far as it can without waiting. */
+    void (*scrub)(void *connection);
+
     /* `rows` may be NULL. */
     bool (*run)(void *connection, av_sql sql, av_rows *rows, av_err *err);
 

@@ -154,14 +154,22 @@ bool av_keyring_unlock(av_keyring *keyring, av_str password, av_err *err)
     return keyring->data_key && load_ca(keyring, rows.at[0], err) && destroy_key_file(keyring, err);
 }
 
+static bool replace_wrapped_key(av_db *db, av_str wrapped, av_err *err)
+{
+    av_sql update =
+        AV_SQL("UPDATE keyring SET wrapped_data_key = $1", av_null_if_empty(AV_BLOB(wrapped)));
+
+    if (!av_db_begin(db, AV_COMMIT_DURABLE, err))
+        return false;
+    av_db_scrub_on_commit(db);
+    return av_db_end(db, av_db_exec(db, update, err), err);
+}
+
 bool av_keyring_set_password(const av_keyring *keyring, av_str password, av_err *err)
 {
     AV_AUTO(av_buf) wrapped = {.max = AV_WRAPPED_KEY_BYTES};
 
     return house_key(keyring, password, &wrapped, err) &&
-           av_db_transact(keyring->db,
-                          AV_SQL("UPDATE keyring SET wrapped_data_key = $1",
-                                 av_null_if_empty(AV_BLOB(av_buf_str(&wrapped)))),
-                          NULL, err) &&
+           replace_wrapped_key(keyring->db, av_buf_str(&wrapped), err) &&
            (password.len == 0 || destroy_key_file(keyring, err));
 }

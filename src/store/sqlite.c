@@ -13,7 +13,7 @@
 #define APPLICATION_ID "0x41675674"
 #define APPLICATION_ID_BYTES "AgVt"
 
-enum { APPLICATION_ID_OFFSET = 68, BUSY_TIMEOUT_MS = 5000 };
+enum { APPLICATION_ID_OFFSET = 68, BUSY_TIMEOUT_MS = 5000, SCRUB_TIMEOUT_MS = 100 };
 
 typedef struct {
     const char *text;
@@ -147,6 +147,19 @@ static void rollback(void *opaque)
     sqlite3_exec(c->handle, "ROLLBACK", NULL, NULL, NULL);
 }
 
+/*
+ * secure_delete zeroes only the newest copy of a page: older ones stay in the main file and in the
+ * log until a checkpoint. Another program's open read can put that off until the next one.
+ */
+static void scrub(void *opaque)
+{
+    connection *c = opaque;
+
+    sqlite3_busy_timeout(c->handle, SCRUB_TIMEOUT_MS);
+    sqlite3_wal_checkpoint_v2(c->handle, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    sqlite3_busy_timeout(c->handle, BUSY_TIMEOUT_MS);
+}
+
 static void close_connection(void *opaque)
 {
     connection *c = opaque;
@@ -162,6 +175,7 @@ static const av_driver driver = {
     .serial = "INTEGER PRIMARY KEY AUTOINCREMENT",
     .begin = begin,
     .rollback = rollback,
+    .scrub = scrub,
     .run = run,
     .run_script = run_script,
     .close = close_connection,

@@ -81,6 +81,7 @@ json_t *av_credentials_set(av_txn *txn, const av_vault *vault, const json_t *val
     const char *key;
     json_t *value;
 
+    av_db_scrub_on_commit(txn->db);
     json_object_foreach ((json_t *)values, key, value) {
         if (!store(txn, vault, av_str_of(key), value, err))
             return NULL;
@@ -109,6 +110,7 @@ json_t *av_credentials_delete(av_txn *txn, const av_vault *vault, const json_t *
     size_t i;
     json_t *key;
 
+    av_db_scrub_on_commit(txn->db);
     json_array_foreach (keys, i, key) {
         if (!json_is_string(key)) {
             av_err_format(err, AV_ERR_INVALID, "keys must be a list of strings");

@@ -115,6 +115,7 @@ bool av_vault_delete(av_txn *txn, const av_vault *vault, av_err *err)
         av_db_exec(txn->db, AV_SQL("DELETE FROM request_logs WHERE vault_id = $1", id), err) &&
         av_db_exec(txn->db, AV_SQL("DELETE FROM vaults WHERE id = $1", id), err);
 
+    av_db_scrub_on_commit(txn->db);
     for (size_t i = 0; ok && i < grantees.count; i++) {
         av_id actor = av_id_of(grantees.at[i][0]);
         ok = av_publish_actor_tokens(txn, &actor, err);

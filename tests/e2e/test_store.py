@@ -57,6 +57,23 @@ def test_a_deleted_credential_leaves_no_ciphertext(server):
         assert sealed["GONE"][start : start + 32] not in stored_bytes(server.user)
 
 
+@pytest.mark.parametrize(
+    ("method", "route", "body"),
+    [
+        ("DELETE", "/v1/credentials", {"vault": "other", "keys": ["KEY"]}),
+        ("POST", "/v1/credentials", {"vault": "other", "credentials": {"KEY": "new"}}),
+        ("DELETE", "/v1/vaults/other", None),
+    ],
+)
+def test_an_old_value_leaves_the_disk_while_the_server_runs(server, method, route, body):
+    server.api.ok("POST", "/v1/vaults", {"name": "other"})
+    server.set_credentials("other", KEY=CANARY)
+    ((sealed,),) = sql(server.user, "SELECT sealed_value FROM credentials")
+    assert sealed in stored_bytes(server.user)
+    server.api.ok(method, route, body)
+    assert sealed not in stored_bytes(server.user)
+
+
 def test_what_was_acknowledged_survives_sigkill(server, upstreams):
     mock, ca = upstreams.https("a.test"), server.ca_pem()
     kept, revoked = server.mint(), server.api.ok("POST", "/v1/sessions", {"vault": "default"})
