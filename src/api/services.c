@@ -96,6 +96,12 @@ bool av_patch_service(av_request *request, av_err *err)
     AV_OWNED(json_t) *service = services ? find(request, services, err) : NULL;
     if (!service)
         return false;
+
+    /* Whoever may remove a private service may disable it, but not undo an owner's doing so. */
+    if (json_is_true(enabled) && json_is_false(json_object_get(service, "enabled")) &&
+        json_is_true(json_object_get(service, "private")) &&
+        !av_require(request, AV_FOR_OWNER, err))
+        return av_err_wrap(err, "the service is private");
     json_object_set(service, "enabled", enabled);
     return save(request, services, err) &&
            av_reply(request, 200, "{ss sO sO sO}", "vault", request->vault.name, "name",

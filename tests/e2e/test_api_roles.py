@@ -176,6 +176,11 @@ def test_only_an_owner_makes_a_service_private(server):
         assert admin.call(method, route, {"services": [moved]}).status == 403
         admin.ok(method, route, {"services": [service]})
 
+    admin.ok("PATCH", route + "/inner", {"enabled": False})
+    assert admin.call("PATCH", route + "/inner", {"enabled": True}).status == 403
+    for caller in (server.api, admin):  # the second changes nothing
+        caller.ok("PATCH", route + "/inner", {"enabled": True})
+
 
 def test_an_agent_and_its_sessions_lose_a_vault_with_the_grant(server, upstreams):
     upstreams.https("a.test")
