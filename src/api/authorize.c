@@ -16,6 +16,15 @@ static bool stated_vault(av_request *request, av_str *name, av_err *err)
     return true;
 }
 
+/* As at the proxy, a sandbox's token does not learn which other vaults exist. */
+static bool find_scope(av_request *request, av_str named, av_err *err)
+{
+    return av_vault_by_id(&request->txn, &request->caller.scope, &request->vault, err) &&
+           (named.len == 0 || av_str_is(named, request->vault.name) ||
+            av_err_set(err, AV_ERR_FORBIDDEN, "this token is for the vault %s only",
+                       request->vault.name));
+}
+
 static bool find_vault(av_request *request, av_vault_source source, av_err *err)
 {
     av_str name = request->path_vault;
@@ -25,8 +34,8 @@ static bool find_vault(av_request *request, av_vault_source source, av_err *err)
         return false;
     if (name.len == 0 && source == AV_VAULT_STATED)
         return av_err_set(err, AV_ERR_INVALID, "vault is required");
-    if (name.len == 0 && request->caller.kind == AV_TOKEN_SCOPED)
-        return av_vault_by_id(&request->txn, &request->caller.scope, &request->vault, err);
+    if (request->caller.kind == AV_TOKEN_SCOPED)
+        return find_scope(request, name, err);
     if (name.len == 0)
         name = av_fields_get(&request->http->head.fields, AV_STR("X-Vault"));
     if (name.len == 0 && source == AV_VAULT_OF_WORK)

@@ -204,3 +204,11 @@ def test_a_revoked_agent_takes_its_sessions_with_it(server):
     sql(server.user, "UPDATE actors SET status = 'revoked' WHERE kind = 'agent'")
     assert agent.call("GET", "/v1/credentials").status == 401
     assert minted.call("GET", "/v1/credentials").status == 401
+
+
+def test_a_scoped_token_cannot_tell_which_vaults_exist(server):
+    server.api.ok("POST", "/v1/vaults", {"name": "other"})
+    scoped = Api(server.address, server.mint())
+    for route in ("/v1/vaults/{}/services", "/v1/credentials?vault={}"):
+        real, absent = (scoped.call("GET", route.format(name)) for name in ("other", "absent"))
+        assert (real.status, absent.status, real.body) == (403, 403, absent.body)
