@@ -12,6 +12,9 @@
 /* A terminal silently drops what is typed past this many bytes of a line. */
 enum { TERMINAL_LINE_MAX = 4095 };
 
+/* A paste arrives in bursts. It is over after this long a silence, or this many reads. */
+enum { PASTE_GAP_MS = 50, PASTE_READS_MAX = 4096 };
+
 static const int fatal_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 static struct termios visible;
 
@@ -54,7 +57,40 @@ static void restore_and_die(int signal_number)
     raise(signal_number);
 }
 
-bool av_prompt_hidden(const char *question, av_buf *out, av_err *err)
+/* Swallows what follows the answer, and says whether that was more than blank lines. */
+static bool discard_rest(struct termios mode)
+{
+    struct pollfd input = {STDIN_FILENO, POLLIN};
+    char chunk[1024];
+    bool found = false;
+
+    /* Otherwise a last line without its line end cannot be seen. */
+    mode.c_lflag &= ~(tcflag_t)(ICANON | ECHONL);
+    mode.c_cc[VMIN] = mode.c_cc[VTIME] = 0;
+    tcsetattr(STDIN_FILENO, TCSANOW, &mode);
+    for (int i = 0; i < PASTE_READS_MAX && poll(&input, 1, PASTE_GAP_MS) > 0; i++) {
+        ssize_t got = read(STDIN_FILENO, chunk, sizeof chunk);
+        if (got <= 0)
+            break;
+        for (ssize_t at = 0; at < got; at++)
+            found |= chunk[at] != '\n' && chunk[at] != '\r';
+    }
+    av_wipe(chunk, sizeof chunk);
+    return found;
+}
+
+/* What is left unread of a secret would go to the shell, and into its history. */
+static bool read_secret(const char *question, const struct termios *mode, bool alone, av_buf *out,
+                        av_err *err)
+{
+    bool ok = av_prompt_line(question, out, err);
+
+    if ((alone || !ok) && discard_rest(*mode) && ok)
+        return av_err_set(err, AV_ERR_INVALID, "the prompt takes one line; pipe a longer value in");
+    return ok;
+}
+
+static bool ask_hidden(const char *question, bool alone, av_buf *out, av_err *err)
 {
     struct sigaction restore = {.sa_handler = restore_and_die};
     struct sigaction before[AV_COUNT(fatal_signals)];
@@ -70,7 +106,7 @@ bool av_prompt_hidden(const char *question, av_buf *out, av_err *err)
     for (size_t i = 0; i < AV_COUNT(fatal_signals); i++)
         sigaction(fatal_signals[i], &restore, &before[i]);
     bool ok = tcsetattr(STDIN_FILENO, TCSANOW, &hidden) == 0
-                  ? av_prompt_line(question, out, err)
+                  ? read_secret(question, &hidden, alone, out, err)
                   : av_err_errno(err, "cannot hide what you type");
     tcsetattr(STDIN_FILENO, TCSANOW, &visible);
     for (size_t i = 0; i < AV_COUNT(fatal_signals); i++)
@@ -82,6 +118,16 @@ bool av_prompt_hidden(const char *question, av_buf *out, av_err *err)
     return ok;
 }
 
+bool av_prompt_hidden(const char *question, av_buf *out, av_err *err)
+{
+    return ask_hidden(question, false, out, err);
+}
+
+bool av_prompt_pasted(const char *question, av_buf *out, av_err *err)
+{
+    return ask_hidden(question, true, out, err);
+}
+
 bool av_prompt_new_password(const char *question, av_buf *out, av_err *err)
 {
     AV_AUTO(av_buf) again = {.max = out->max};
@@ -91,15 +137,6 @@ bool av_prompt_new_password(const char *question, av_buf *out, av_err *err)
         return false;
     return av_str_eq(av_buf_str(out), av_buf_str(&again)) ||
            av_err_set(err, AV_ERR_INVALID, "the two passwords differ");
-}
-
-bool av_prompt_discard_rest(void)
-{
-    struct pollfd input = {STDIN_FILENO, POLLIN};
-    bool pending = poll(&input, 1, 0) > 0 && (input.revents & POLLIN);
-
-    tcflush(STDIN_FILENO, TCIFLUSH);
-    return pending;
 }
 
 bool av_prompt_pick(const char *question, const char *const *options, size_t count, size_t *picked,

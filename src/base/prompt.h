@@ -17,8 +17,8 @@ AV_MUST_USE bool av_prompt_line(const char *question, av_buf *out, av_err *err);
 AV_MUST_USE bool av_prompt_hidden(const char *question, av_buf *out, av_err *err);
 AV_MUST_USE bool av_prompt_new_password(const char *question, av_buf *out, av_err *err);
 
-/* Throws away what has been typed or pasted but not read, and says whether there was any. */
-bool av_prompt_discard_rest(void);
+/* Hidden too. It does read on: more than one line is thrown away, and is an error. */
+AV_MUST_USE bool av_prompt_pasted(const char *question, av_buf *out, av_err *err);
 
 /* A numbered menu, answered by number or by name. Needs a terminal. */
 AV_MUST_USE bool av_prompt_pick(const char *question, const char *const *options, size_t count,

@@ -94,12 +94,7 @@ static bool ask_for_value(const char *key, av_buf *value, av_err *err)
 {
     AV_OWNED(char) *question = av_format("Value for %s (hidden): ", key);
 
-    if (!av_prompt_hidden(question, value, err))
-        return false;
-
-    /* The rest of a pasted key would go to the shell, and into its history. */
-    return !av_prompt_discard_rest() ||
-           av_err_set(err, AV_ERR_INVALID, "the prompt takes one line; pipe a longer value in");
+    return av_prompt_pasted(question, value, err);
 }
 
 static bool read_piped_value(av_buf *value, av_err *err)

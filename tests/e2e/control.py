@@ -107,11 +107,11 @@ class Conversation:
         self.screen += more.decode(errors="replace")
         return bool(more)
 
-    def answer(self, prompt, text):
+    def answer(self, prompt, text, end="\n"):
         while prompt not in self.screen[self._seen :]:
             assert self._read(), f"no {prompt!r} in {self.screen!r}"
         self._seen = len(self.screen)
-        os.write(self._terminal, text.encode() + b"\n")
+        os.write(self._terminal, (text + end).encode())
         return self
 
     def end(self, status=0):

@@ -125,11 +125,15 @@ def test_credentials(user):
 
 
 def test_a_prompted_value_is_hidden_and_never_cut_short(user):
-    def enter(text):
-        return Conversation(user, "vault", "credential", "set", "KEY").answer("KEY", text)
+    def enter(text, end="\n"):
+        return Conversation(user, "vault", "credential", "set", "KEY").answer("KEY", text, end)
 
     assert "hush" not in enter("hush").end()
     assert "pipe" in enter("line 1\nline 2").end(1)
+    assert "pipe" in enter("line 1\nline 2", end="").end(1)
+    long_paste = enter(("z" * 64 + "\n") * 150).end(1)
+    assert "pipe" in long_paste
+    assert "zz" not in long_paste
     assert "pipe" in enter("x" * 5000).end(1)
     assert user.run("vault", "credential", "get", "KEY").stdout == "hush"
 
