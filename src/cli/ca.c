@@ -5,13 +5,27 @@
 #include "cli/output.h"
 #include "client/client.h"
 
+#include <sys/stat.h>
+
+/* The file is replaced, not written through, which as root would destroy /dev/stdout. */
+static bool check_output(const char *path, av_err *err)
+{
+    struct stat info;
+
+    return !path || lstat(path, &info) != 0 || S_ISREG(info.st_mode) ||
+           av_err_set(err, AV_ERR_INVALID,
+                      "%s is not a regular file; leave out --output to print the certificate",
+                      path);
+}
+
 static bool fetch(av_call *call, av_err *err)
 {
     AV_AUTO(av_client) client = {0};
     AV_AUTO(av_fetch_reply) reply = {0};
     const char *path = av_flag_text(call, "output");
 
-    if (!av_client_open(&client, AV_CLIENT_PUBLIC, av_flag_text(call, "address"), err) ||
+    if (!check_output(path, err) ||
+        !av_client_open(&client, AV_CLIENT_PUBLIC, av_flag_text(call, "address"), err) ||
         !av_client_fetch(&client, "GET", "/v1/mitm/ca.pem", NULL, &reply, err) ||
         !av_client_check(&reply, err))
         return false;

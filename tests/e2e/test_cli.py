@@ -310,6 +310,11 @@ def test_ca_fetch(server):
     saved = server.user.workspace / "ca.pem"
     assert (saved.read_text(), saved.stat().st_mode & 0o777) == (server.ca_pem(), 0o600)
 
+    link = server.user.workspace / "stdout"
+    link.symlink_to("/proc/self/fd/1")
+    assert "regular file" in server.user.run("ca", "fetch", "-o", link, status=1).stderr
+    assert link.is_symlink()
+
 
 def test_a_servers_text_cannot_drive_the_terminal(user, upstreams):
     replies = [Response(500, b'{"error":"\\u001b[2J"}'), Response(502, b"\x1b[2J")]
