@@ -30,8 +30,8 @@ static bool sign_in(av_request *request, bool ok, const av_actor *user, av_str d
     if (!av_txn_end(&request->txn, ok, err))
         return false;
     av_browser_set_cookie(request, login.token.text);
-    return av_reply(request, 200, "{ss ss ss}", "token", login.token.text, "expires_at",
-                    av_format_time(login.expires_at).text, "email", user->name);
+    return av_reply(request, 200, "{ss ss}", "token", login.token.text, "expires_at",
+                    av_format_time(login.expires_at).text);
 }
 
 bool av_post_register(av_request *request, av_err *err)
@@ -54,9 +54,9 @@ bool av_post_register(av_request *request, av_err *err)
         return false;
     request->reply->status = 201;
     json_object_update_new(request->result,
-                           json_pack("{ss sb sb sb ss}", "role", av_instance_role_name(owner.role),
-                                     "requires_verification", false, "email_sent", false,
-                                     "authenticated", true, "message",
+                           json_pack("{ss ss sb sb sb ss}", "email", owner.name, "role",
+                                     av_instance_role_name(owner.role), "requires_verification",
+                                     false, "email_sent", false, "authenticated", true, "message",
                                      "You are the owner of this server."));
     return true;
 }

@@ -14,16 +14,17 @@ bool av_get_credentials(av_request *request, av_err *err)
     if (request->role < AV_VAULT_MEMBER)
         return av_reply_member(request, "keys", av_credential_keys(txn, vault, err));
 
-    json_t *entries = reveal
-                          ? av_credentials_reveal(txn, vault, av_request_query(request, "key"), err)
-                          : av_credentials_list(txn, vault, err);
+    AV_OWNED(json_t) *entries =
+        reveal ? av_credentials_reveal(txn, vault, av_request_query(request, "key"), err)
+               : av_credentials_list(txn, vault, err);
     if (!entries)
         return false;
 
     json_t *keys = json_array();
     for (size_t i = 0; i < json_array_size(entries); i++)
         json_array_append(keys, json_object_get(json_array_get(entries, i), "key"));
-    return av_reply(request, 200, "{so so}", "keys", keys, "credentials", entries);
+    return av_reply(request, 200, "{so sO*}", "keys", keys, "credentials",
+                    json_array_size(entries) > 0 ? entries : NULL);
 }
 
 bool av_post_credentials(av_request *request, av_err *err)

@@ -95,8 +95,6 @@ static bool obtain(av_login *login, const char *route, const json_t *form, av_er
     if (!result)
         return false;
     login->token = copy_member(result, "token");
-    if (!login->email)
-        login->email = copy_member(result, "email");
     if (!login->token)
         return av_err_set(err, AV_ERR_FAILED, "the server sent no token: %.*s",
                           AV_FMT(av_json_str(av_json_get(result, "message"))));

@@ -351,3 +351,8 @@ def test_log_pages_and_filters(server, logged):
     assert page("service=a-test")[0] == ids[1:]
     assert page("ingress=other") == ([], None, 0)
     assert server.api.call("GET", LOGS + "?before=9&after=1").status == 400
+
+
+def test_replies_hold_no_field_beyond_the_interface(server):
+    assert Api(server.address).ok("POST", "/v1/auth/login", LOGIN).keys() == {"token", "expires_at"}
+    assert server.api.ok("GET", "/v1/credentials") == {"keys": []}
