@@ -101,6 +101,10 @@ bool av_post_login(av_request *request, av_err *err)
         return false;
     if (form.email.len == 0 || form.password.len == 0)
         return av_err_set(err, AV_ERR_INVALID, "email and password are required");
+    if (request->config->local_key.len > 0)
+        return av_err_set(
+            err, AV_ERR_UNAUTHENTICATED,
+            "a local server has no passwords; its user's commands log in by themselves");
     if (!may_guess_at(request, form.email))
         return true;
     if (!av_txn_begin(txn, core, err) ||

@@ -98,7 +98,10 @@ static bool descend(av_call *call, const char *word, av_err *err)
             return true;
         }
     }
-    return av_err_set(err, AV_ERR_INVALID, "unknown command \"%s\"", word);
+
+    /* It may be a KEY=VALUE whose `set` was forgotten. */
+    return av_err_set(err, AV_ERR_INVALID, "unknown command \"%.*s\"", (int)strcspn(word, "="),
+                      word);
 }
 
 static bool parse_words(av_call *call, char **words, av_err *err)

@@ -17,7 +17,8 @@ static bool find(av_txn *txn, av_sql sql, av_str wanted, av_vault *out, av_err *
     if (!av_db_query(txn->db, sql, &rows, err))
         return false;
     if (rows.count == 0)
-        return av_err_set(err, AV_ERR_NOT_FOUND, "there is no vault named \"%.*s\"",
+        return av_err_set(err, AV_ERR_NOT_FOUND,
+                          "there is no vault named \"%.*s\"; see `agent-vault vault list`",
                           AV_FMT(wanted));
 
     const av_value *row = rows.at[0];

@@ -323,3 +323,10 @@ def test_a_servers_text_cannot_drive_the_terminal(user, upstreams):
         shown = user.run("ca", "fetch", "--address", "http://vault.test", status=1).stderr
         assert r"\x1b[2J" in shown
         assert "\x1b" not in shown
+
+
+def test_a_newcomers_slips_are_explained(user):
+    assert "hush" not in user.run("vault", "credential", "KEY=hush", status=1).stderr
+    assert "vault list" in user.run("vault", "creds", "list", "--vault", "typo", status=1).stderr
+    login = ("auth", "login", "--email", OWNER_EMAIL, "--password-stdin")
+    assert "local server" in user.run(*login, input=OWNER_PASSWORD, status=1).stderr
