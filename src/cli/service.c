@@ -1,4 +1,6 @@
 /* `vault service ...`. */
+#include "policy/service.h"
+#include "base/log.h"
 #include "base/prompt.h"
 #include "cli/commands.h"
 #include "cli/output.h"
@@ -49,6 +51,36 @@ static bool list(av_call *call, av_err *err)
     return document && print_document(document, err);
 }
 
+/* A misspelt key would otherwise show only later, as a failed request inside an agent. */
+static void warn_of_missing_keys(av_call *call, av_target *target, const json_t *services)
+{
+    const char *path = av_arena_format(&call->arena, "/v1/credentials?vault=%s", target->vault);
+    av_err ignored;
+    AV_OWNED(json_t) *reply = av_client_call(&target->client, "GET", path, NULL, &ignored);
+    AV_OWNED(json_t) *seen = json_object();
+    size_t i;
+    json_t *item;
+
+    if (!reply)
+        return;
+    json_array_foreach (av_json_get(reply, "keys"), i, item)
+        json_object_set_new(seen, json_string_value(item), json_true());
+    json_array_foreach (services, i, item) {
+        AV_AUTO(av_arena) arena = {0};
+        av_service service;
+        size_t count = av_service_parse(item, &arena, &service, &ignored) ? service.key_count : 0;
+
+        for (size_t k = 0; k < count; k++) {
+            const char *key = service.keys[k].ptr;
+            if (!json_object_get(seen, key))
+                av_warn("vault %s has no credential %s yet; store it with `agent-vault vault "
+                        "credential set --vault %s %s`",
+                        target->vault, key, target->vault, key);
+            json_object_set_new(seen, key, json_true());
+        }
+    }
+}
+
 static bool send_list(av_call *call, av_target *target, json_t *services, bool replace, av_err *err)
 {
     AV_OWNED(json_t) *body = json_pack("{sO}", "services", services);
@@ -62,6 +94,8 @@ static bool send_list(av_call *call, av_target *target, json_t *services, bool r
     json_array_foreach (av_json_get(reply, "upserted"), i, name)
         av_print_success("Saved service %.*s in vault %s", AV_FMT(av_json_str(name)),
                          target->vault);
+    if (reply)
+        warn_of_missing_keys(call, target, services);
     return reply != NULL;
 }
 

@@ -330,3 +330,12 @@ def test_a_newcomers_slips_are_explained(user):
     assert "vault list" in user.run("vault", "creds", "list", "--vault", "typo", status=1).stderr
     login = ("auth", "login", "--email", OWNER_EMAIL, "--password-stdin")
     assert "local server" in user.run(*login, input=OWNER_PASSWORD, status=1).stderr
+
+
+def test_a_service_that_names_a_missing_credential_draws_a_warning(user):
+    user.run("vault", "credential", "set", "USER=me")
+    add = ("vault", "service", "add", "--name=one", "--host=a.test", "--auth-type=basic")
+    assert user.run(*add, "--username-key=USER").stderr == ""
+    warning = user.run(*add, "--username-key=USER", "--password-key=TYPO").stderr
+    assert "no credential TYPO" in warning
+    assert "USER" not in warning
