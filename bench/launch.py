@@ -24,7 +24,8 @@ def measure(engine: Engine, user: User) -> Comparison:
         user.run("run", "--sandbox=container", "--", "true")
 
     def bare() -> None:
-        engine("run", "--rm", "--network", "none", BUNDLED_IMAGE, "true")
+        # Without the image's entrypoint, which is part of what is being measured.
+        engine("run", "--rm", "--network=none", "--entrypoint=", BUNDLED_IMAGE, "true")
 
     ours()
     bare()

@@ -7,7 +7,8 @@
 #include <stdint.h>
 
 #define AV_MUST_USE __attribute__((warn_unused_result))
-#define AV_PRINTF(format_arg, first_arg) __attribute__((format(printf, format_arg, first_arg)))
+#define AV_PRINTF(format_arg, first_arg)                                                           \
+    __attribute__((format(printf, format_arg, first_arg), nonnull(format_arg)))
 #define AV_UNUSED __attribute__((unused))
 
 /* Released at the end of the scope by type##_clear(type *). Initialize where declared. */

@@ -13,7 +13,7 @@ static void compose(av_err *err, const char *cause, const char *format, va_list 
 
     vsnprintf(text, sizeof text, format, args);
     size_t len = strlen(text);
-    if (cause)
+    if (*cause)
         snprintf(text + len, sizeof text - len, ": %s", cause);
     memcpy(err->message, text, sizeof text);
 }
@@ -23,7 +23,7 @@ void av_err_format(av_err *err, av_err_kind kind, const char *format, ...)
     va_list args;
 
     va_start(args, format);
-    compose(err, NULL, format, args);
+    compose(err, "", format, args);
     va_end(args);
     err->kind = kind;
 }

@@ -9,9 +9,11 @@ typedef struct av_list {
 } av_list;
 
 /* The body may remove `node`, but no other. */
+// NOLINTBEGIN(bugprone-macro-parentheses): `node` is a name being declared
 #define AV_LIST_EACH(node, head)                                                                   \
     for (av_list *node = (head)->next, *node##_next = (node)->next; (node) != (head);              \
          (node) = node##_next, node##_next = (node)->next)
+// NOLINTEND(bugprone-macro-parentheses)
 
 static inline void av_list_init(av_list *head)
 {

@@ -29,7 +29,6 @@ static void print_line(const char *format, va_list args)
 {
     char text[LINE_MAX_BYTES] = "";
 
-    // NOLINTNEXTLINE(clang-analyzer-valist.*): version 14 misses va_start after its first file
     vsnprintf(text, sizeof text, format, args);
     AV_AUTO(av_buf) line = printable(av_str_of(text));
     puts(av_buf_cstr(&line));

@@ -47,6 +47,6 @@ void av_h1_session_hang_up(av_h1_session *session);
 bool av_h1_session_send_data(av_stream *stream, av_str data);
 void av_h1_session_send_end(av_stream *stream, const av_fields *trailers);
 void av_h1_session_set_paused(av_stream *stream, bool paused);
-void av_h1_session_on_drain(void *session);
+void av_h1_session_on_drain(void *user);
 
 #endif

@@ -8,8 +8,8 @@
 void av_review_init(av_worker *worker);
 void av_review_close(av_worker *worker);
 
-/* From any thread: has every worker of the av_proxy look again. */
-void av_review_request(void *proxy);
+/* From any thread: has every worker of `user`, an av_proxy, look again. */
+void av_review_request(void *user);
 
 /* Has `worker` look again when this time has come. 0 is never. */
 void av_review_at(av_worker *worker, int64_t expires_at);
