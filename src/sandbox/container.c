@@ -2,6 +2,7 @@
 #include "sandbox/plan.h"
 
 #include "base/env.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "crypto/token.h"
 #include "sandbox/docker_run.h"
@@ -26,6 +27,7 @@ typedef struct {
     av_broker broker;
     const char *folder, *image, *scripts;
     bool image_present;
+    av_vector image_variables;
     av_fd home_lock, record_lock;
     av_remains names;
     av_network network;
@@ -35,6 +37,31 @@ typedef struct {
     int status;
 } launch;
 
+static bool start_image_lookup(launch *run, av_child *lookup, av_err *err)
+{
+    return av_docker_start(&run->docker,
+                           AV_WORDS("image", "inspect", "--format={{json .Config}}", run->image),
+                           lookup, err);
+}
+
+/* Fails if the engine does not have the image. */
+static bool finish_image_lookup(launch *run, av_child *lookup, av_err *err)
+{
+    if (!av_child_finish(lookup, AV_DOCKER_TIMEOUT_MS, err))
+        return false;
+
+    AV_OWNED(json_t) *config = av_json_parse(av_buf_str(&lookup->output), err);
+    if (!config)
+        return false;
+
+    const json_t *entries = av_json_get(config, "Env");
+    run->image_variables.arena = &run->arena;
+    for (size_t i = 0; i < json_array_size(entries); i++)
+        av_variables_set(&run->image_variables,
+                         av_arena_copy(&run->arena, av_json_str(json_array_get(entries, i))).ptr);
+    return true;
+}
+
 static bool find_engine(launch *run, av_err *err)
 {
     const char *wanted = run->plan->request.image;
@@ -43,12 +70,10 @@ static bool find_engine(launch *run, av_err *err)
     if (wanted && !av_docker_check_name("--image", wanted, err))
         return false;
     run->image = wanted ? wanted : av_image_tag(&run->arena);
-    if (!av_docker_find(&run->docker, &run->arena, err) ||
-        !av_docker_start(&run->docker, AV_WORDS("image", "inspect", "--format={{.Id}}", run->image),
-                         &lookup, err) ||
+    if (!av_docker_find(&run->docker, &run->arena, err) || !start_image_lookup(run, &lookup, err) ||
         !av_docker_connect(&run->docker, &run->arena, err))
         return false;
-    run->image_present = av_child_finish(&lookup, AV_DOCKER_TIMEOUT_MS, err);
+    run->image_present = finish_image_lookup(run, &lookup, err);
     return true;
 }
 
@@ -72,12 +97,26 @@ static bool reach_server(launch *run, av_err *err)
            av_signals_catch(err); /* only now, so that Ctrl-C still ends a prompt */
 }
 
+static bool fetch_image(launch *run, av_err *err)
+{
+    AV_AUTO(av_child) lookup = {0};
+
+    if (!run->plan->request.image) {
+        if (!av_image_build(&run->docker, &(av_image_options){0}, err))
+            return false;
+    } else if (!av_docker_show(&run->docker, AV_WORDS("pull", run->image), err)) {
+        return av_err_wrap(err, "cannot get the image %s", run->image);
+    }
+    return (start_image_lookup(run, &lookup, err) && finish_image_lookup(run, &lookup, err)) ||
+           av_err_wrap(err, "cannot inspect the image %s", run->image);
+}
+
 static bool get_image(launch *run, av_err *err)
 {
+    if (!run->image_present && !fetch_image(run, err))
+        return false;
     if (!run->plan->request.image)
-        return run->image_present || av_image_build(&run->docker, &(av_image_options){0}, err);
-    if (!run->image_present && !av_docker_show(&run->docker, AV_WORDS("pull", run->image), err))
-        return av_err_wrap(err, "cannot get the image %s", run->image);
+        return true;
     run->scripts = av_image_unpack(&run->arena, err);
     return run->scripts != NULL;
 }
@@ -202,6 +241,7 @@ static bool run_command(launch *run, av_err *err)
         .names = &run->names,
         .program = run->docker.program,
         .image = run->image,
+        .image_variables = &run->image_variables,
         .scripts = run->scripts,
         .host_entry = run->network.host_entry,
         .api_port = av_relay_api_port(run->relay),

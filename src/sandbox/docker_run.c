@@ -94,6 +94,50 @@ static void pass_variable(av_invocation *out, const char *entry)
     av_variables_set(&out->environment, entry);
 }
 
+static bool is_stated(const av_vector *argv, av_str name)
+{
+    for (size_t i = 0; i < argv->count; i++) {
+        av_str word = av_str_of(argv->items[i]);
+
+        if (av_str_skip(&word, AV_STR("--env=")) && av_str_eq(av_variable_name(word.ptr), name))
+            return true;
+    }
+    return false;
+}
+
+/* Those that the command should have. The entrypoint sees to PATH, HOME and USER. */
+static av_vector image_variables_for_command(const av_invocation *out, const av_docker_run *run)
+{
+    av_vector list = {.arena = out->argv.arena};
+
+    for (size_t i = 0; i < run->image_variables->count; i++) {
+        const char *entry = run->image_variables->items[i];
+        av_str name = av_variable_name(entry);
+
+        if (av_is_variable_name(name) && !av_str_starts(name, AV_STR("AGENT_VAULT_")) &&
+            !av_str_is(name, "PATH") && !av_str_is(name, "HOME") && !av_str_is(name, "USER") &&
+            !is_stated(&out->argv, name))
+            av_vector_add(&list, entry);
+    }
+    return list;
+}
+
+/*
+ * An image's BASH_ENV or LD_LIBRARY_PATH may lead into the workspace, if only by a stray colon,
+ * and the loader obeys before our script's first line. So root starts with none but PATH.
+ */
+static void withhold_image_variables(av_invocation *out, const av_docker_run *run)
+{
+    for (size_t i = 0; i < run->image_variables->count; i++) {
+        av_str name = av_variable_name(run->image_variables->items[i]);
+
+        /* A bare name unsets it, unless the client has a value of its own to fill in. */
+        if (av_is_variable_name(name) && !av_str_is(name, "PATH") && !is_stated(&out->argv, name))
+            av_vector_addf(&out->argv, "--env=%.*s%s", AV_FMT(name),
+                           av_variables_find(out->environment.items, name) ? "=" : "");
+    }
+}
+
 static void add_variables(av_invocation *out, const av_docker_run *run, av_arena *arena)
 {
     av_access access = {
@@ -105,15 +149,19 @@ static void add_variables(av_invocation *out, const av_docker_run *run, av_arena
         .bundle_path = BUNDLE_FILE,
     };
     av_vector pointers = av_environment_for_access(&access, arena);
-    av_vector others = av_environment_for_command(av_own_environment(), &run->plan->variables,
+    av_vector chosen = av_environment_for_command(av_own_environment(), &run->plan->variables,
                                                   &run->broker->placeholders, true, arena);
 
     for (size_t i = 0; i < pointers.count; i++)
         pass_variable(out, pointers.items[i]);
 
+    av_vector others = image_variables_for_command(out, run);
+    av_variables_set_all(&others, &chosen);
+
     /* Wrapped, so that a PATH or LD_PRELOAD steers neither the client nor root in the container. */
     for (size_t i = 0; i < others.count; i++)
         pass_variable(out, av_arena_format(arena, "AGENT_VAULT_ENV_%zu=%s", i, others.items[i]));
+    withhold_image_variables(out, run);
 }
 
 av_invocation av_docker_run_invocation(const av_docker_run *run, av_arena *arena)

@@ -10,6 +10,7 @@ typedef struct {
     const av_broker *broker;
     const av_remains *names;
     const char *program, *image;
+    const av_vector *image_variables; /* its ENV lines */
     const char *scripts;    /* the folder of our entrypoint, for an image that is not ours */
     const char *host_entry; /* see av_network */
     uint16_t api_port, proxy_port;

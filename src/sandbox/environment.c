@@ -95,14 +95,18 @@ static bool is_name_char(char c)
     return av_is_alnum(c) || c == '_';
 }
 
+bool av_is_variable_name(av_str name)
+{
+    return name.len > 0 && !av_is_digit(name.ptr[0]) && av_str_all(name, is_name_char);
+}
+
 bool av_environment_request(av_vector *requested, const char *text, const char *const *inherited,
                             av_err *err)
 {
     av_str name = av_variable_name(text);
 
     /* Not echoed: what is not a name may be a secret, pasted in the wrong place. */
-    if (name.len == 0 || name.len > NAME_MAX_BYTES || av_is_digit(text[0]) ||
-        !av_str_all(name, is_name_char))
+    if (name.len > NAME_MAX_BYTES || !av_is_variable_name(name))
         return av_err_set(err, AV_ERR_INVALID,
                           "--env takes NAME or NAME=VALUE; a name has up to %d letters, digits "
                           "and underscores, and no digit first",

@@ -25,6 +25,7 @@ typedef struct {
 } av_placeholders;
 
 av_str av_variable_name(const char *entry);
+bool av_is_variable_name(av_str name); /* one that a shell can export */
 const char *av_variables_find(const char *const *list, av_str name); /* the entry, or NULL */
 void av_variables_set(av_vector *list, const char *entry);
 void av_variables_set_all(av_vector *list, const av_vector *entries);

@@ -116,6 +116,21 @@ def test_another_image_runs_behind_the_same_walls(server, user, upstreams, build
     assert not [call for call in calls(user) if call.startswith(("build", "pull"))]
 
 
+@pytest.mark.parametrize("of_the_host", [{}, {"LD_LIBRARY_PATH": "/host", "BASH_ENV": "/host"}])
+def test_an_images_variables_reach_the_command_but_not_root(server, user, build, of_the_host):
+    image = build(
+        f"FROM {BUNDLED_IMAGE}",
+        "ENV LD_LIBRARY_PATH=/opt/lib:$LD_LIBRARY_PATH BASH_ENV=/workspace/rc",
+        "ENV MINE=image HOME=/root HTTPS_PROXY=http://image.test",
+    )
+    user.workspace.chmod(0o755)
+    script(user.workspace / "rc", "touch /tmp/steered")
+    (user.workspace / "libxtables.so.12").write_text("iptables would load this")
+    show = 'ls /tmp/steered; echo "$LD_LIBRARY_PATH $BASH_ENV $MINE $HOME ${HTTPS_PROXY%%_*}"'
+    done = user.run(*CONTAINER, image, "--env=MINE=flag", "--", "sh", "-c", show, env=of_the_host)
+    assert done.stdout == "/opt/lib: /workspace/rc flag /home/claude http://av\n"
+
+
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
