@@ -6,6 +6,9 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
+
+enum { LINKS_MAX = 40 }; /* as many as the kernel follows */
 
 /* What root runs while it builds the walls, and what we mount ourselves. */
 static const char *const reserved_targets[] = {
@@ -48,6 +51,45 @@ static bool is_on_path(const char *outer, av_str path)
 static bool holds(const char *outer, const char *inner)
 {
     return is_on_path(outer, av_str_of(inner));
+}
+
+/* Whether resolving `path` follows a link that lies in `folder`, or more links than `*budget`. */
+static bool follows_link_in(const char *folder, av_str path, unsigned *budget)
+{
+    av_str parent;
+    av_str name;
+
+    for (; av_str_cut_last(path, '/', &parent, &name); path = parent) {
+        AV_OWNED(char) *step = av_str_dup(path);
+        AV_OWNED(char) *above = av_format("%.*s/", AV_FMT(parent));
+        char text[PATH_MAX];
+        char real[PATH_MAX];
+        ssize_t length = name.len > 0 ? readlink(step, text, sizeof text) : -1;
+
+        if (length <= 0)
+            continue;
+        if (*budget == 0 || !realpath(above, real) || holds(folder, real))
+            return true;
+        --*budget;
+
+        AV_OWNED(char) *next = av_format("%s/%.*s", text[0] == '/' ? "" : real, (int)length, text);
+        if (follows_link_in(folder, av_str_of(next), budget))
+            return true;
+    }
+    return false;
+}
+
+bool av_mount_check_links(const av_mount *mount, const av_mount *writable, av_err *err)
+{
+    unsigned budget = LINKS_MAX;
+
+    if (writable->read_only || holds(writable->source, mount->source) ||
+        !follows_link_in(writable->source, av_str_of(mount->given), &budget))
+        return true;
+    return av_err_set(err, AV_ERR_FORBIDDEN,
+                      "%s leads to %s by a link in %s, where the agent can write; if you mean to "
+                      "share that, name it directly",
+                      mount->given, mount->source, writable->source);
 }
 
 /* Docker would alter such a path on its way through CSV and JSON, and mount something else. */
@@ -174,6 +216,7 @@ bool av_mount_parse(const char *text, av_arena *arena, av_mount *out, av_err *er
 
     out->read_only = av_str_is(mode, "ro");
     out->target = normalize(target, arena);
-    out->source = av_mount_source(av_arena_copy(arena, source).ptr, arena, err);
+    out->given = av_arena_copy(arena, source).ptr;
+    out->source = av_mount_source(out->given, arena, err);
     return out->source && check_target(out->target, err);
 }

@@ -13,6 +13,7 @@ typedef struct {
     const char *source; /* without symbolic links */
     const char *target; /* absolute, without ".", ".." or empty parts */
     bool read_only;
+    const char *given; /* the source as the user named it */
 } av_mount;
 
 /* The real path of `path`, or NULL if sharing it would give away the vault or the machine. */
@@ -23,6 +24,9 @@ AV_MUST_USE bool av_mount_check_socket(const char *source, const char *socket, a
 
 /* "source:target[:ro|:rw]", with both ends checked. */
 AV_MUST_USE bool av_mount_parse(const char *text, av_arena *arena, av_mount *out, av_err *err);
+
+/* Fails if the way to `mount` follows a link in `writable`, where an agent may have left it. */
+AV_MUST_USE bool av_mount_check_links(const av_mount *mount, const av_mount *writable, av_err *err);
 
 /* Whether one target is at or below the other. */
 bool av_mounts_overlap(const av_mount *a, const av_mount *b);

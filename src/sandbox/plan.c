@@ -14,7 +14,7 @@ static bool share(av_plan *plan, const char *path, const char *target, av_arena 
     const char *source = av_mount_source(path, arena, err);
 
     if (source)
-        plan->mounts[plan->mount_count++] = (av_mount){source, target, false};
+        plan->mounts[plan->mount_count++] = (av_mount){source, target, false, path};
     return source != NULL;
 }
 
@@ -70,6 +70,16 @@ static bool plan_mounts(av_plan *plan, av_arena *arena, av_err *err)
            av_err_wrap(err, "--share-agent-dir");
 }
 
+/* Otherwise one run could choose what the next is given, such as ~/.ssh. */
+static bool check_links(const av_plan *plan, av_err *err)
+{
+    for (size_t i = 0; i < plan->mount_count; i++)
+        for (size_t j = 0; j < plan->mount_count; j++)
+            if (!av_mount_check_links(&plan->mounts[i], &plan->mounts[j], err))
+                return false;
+    return true;
+}
+
 static bool plan_identity(av_plan *plan, av_err *err)
 {
     const char *workspace = plan->mounts[0].source;
@@ -96,5 +106,6 @@ bool av_plan_make(const av_launch_request *request, av_arena *arena, av_plan *pl
     for (const char *const *text = request->variables; *text; text++)
         if (!av_environment_request(&plan->variables, *text, av_own_environment(), err))
             return false;
-    return !request->sandboxed || (plan_mounts(plan, arena, err) && plan_identity(plan, err));
+    return !request->sandboxed ||
+           (plan_mounts(plan, arena, err) && check_links(plan, err) && plan_identity(plan, err));
 }

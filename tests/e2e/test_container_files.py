@@ -167,6 +167,17 @@ def test_a_dangerous_mount_is_refused(docker, server, user, mount, reason):
     assert live_tokens(server) == []
 
 
+def test_a_link_that_an_agent_left_does_not_choose_a_mount(docker, server, user):
+    private, data = folder(user, "private"), user.workspace / "data"
+    (private / "keys").mkdir()
+    (user.root / "alias").symlink_to("work/data")
+    shell(user, f"ln -s {private} data; mkdir sub; ln -s sub inner")
+    for source in (data, f"{data}/", data / "keys", user.root / "alias"):
+        assert "name it directly" in shell(user, "true", f"--mount={source}:/x", status=1).stderr
+    harmless = [f"--mount={user.workspace}/inner:/x", f"--mount={user.workspace}/../private:/y"]
+    assert shell(user, "ls /y", *harmless).stdout == "keys\n"
+
+
 def test_the_socket_of_the_current_context_is_refused(docker, server, user):
     del user.env["DOCKER_HOST"]
     create = ["docker", "context", "create", "lab", f"--docker=host=unix://{docker.socket}"]
