@@ -37,6 +37,33 @@ typedef struct {
     int status;
 } launch;
 
+/* The client runs outside the walls, and so do the helpers and plugins that its settings name. */
+static bool protect_client(launch *run, av_err *err)
+{
+    const char *home = av_home(err);
+    const char *settings = av_env("DOCKER_CONFIG");
+
+    if (!home)
+        return false;
+    if (!settings)
+        settings = av_arena_format(&run->arena, "%s/.docker", home);
+    for (size_t i = 0; i < run->plan->mount_count; i++) {
+        const av_mount *mount = &run->plan->mounts[i];
+
+        if (av_mount_can_change(mount, run->docker.program))
+            return av_err_set(err, AV_ERR_FORBIDDEN,
+                              "the agent could replace the Docker client %s through %s; if you "
+                              "did not put it there, delete it, or else take it off PATH",
+                              run->docker.program, mount->source);
+        if (av_mount_can_change(mount, settings))
+            return av_err_set(err, AV_ERR_FORBIDDEN,
+                              "the agent could change the Docker client's settings in %s through "
+                              "%s; share something else, or point DOCKER_CONFIG elsewhere",
+                              settings, mount->source);
+    }
+    return true;
+}
+
 static bool start_image_lookup(launch *run, av_child *lookup, av_err *err)
 {
     return av_docker_start(&run->docker,
@@ -70,7 +97,8 @@ static bool find_engine(launch *run, av_err *err)
     if (wanted && !av_docker_check_name("--image", wanted, err))
         return false;
     run->image = wanted ? wanted : av_image_tag(&run->arena);
-    if (!av_docker_find(&run->docker, &run->arena, err) || !start_image_lookup(run, &lookup, err) ||
+    if (!av_docker_find(&run->docker, &run->arena, err) || !protect_client(run, err) ||
+        !start_image_lookup(run, &lookup, err) ||
         !av_docker_connect(&run->docker, &run->arena, err))
         return false;
     run->image_present = finish_image_lookup(run, &lookup, err);

@@ -92,6 +92,15 @@ bool av_mount_check_links(const av_mount *mount, const av_mount *writable, av_er
                       mount->given, mount->source, writable->source);
 }
 
+bool av_mount_can_change(const av_mount *mount, const char *path)
+{
+    AV_OWNED(char) *rooted = av_format("%s%s", path[0] == '/' ? "" : "./", path);
+    unsigned budget = LINKS_MAX;
+
+    return !mount->read_only && (holds(mount->source, rooted) || holds(rooted, mount->source) ||
+                                 follows_link_in(mount->source, av_str_of(rooted), &budget));
+}
+
 /* Docker would alter such a path on its way through CSV and JSON, and mount something else. */
 static bool check_spelling(av_str path, av_err *err)
 {

@@ -28,6 +28,9 @@ AV_MUST_USE bool av_mount_parse(const char *text, av_arena *arena, av_mount *out
 /* Fails if the way to `mount` follows a link in `writable`, where an agent may have left it. */
 AV_MUST_USE bool av_mount_check_links(const av_mount *mount, const av_mount *writable, av_err *err);
 
+/* Whether the agent could change `path`, or the way to it, through `mount`. It need not exist. */
+bool av_mount_can_change(const av_mount *mount, const char *path);
+
 /* Whether one target is at or below the other. */
 bool av_mounts_overlap(const av_mount *a, const av_mount *b);
 

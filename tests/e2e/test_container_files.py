@@ -178,6 +178,23 @@ def test_a_link_that_an_agent_left_does_not_choose_a_mount(docker, server, user)
     assert shell(user, "ls /y", *harmless).stdout == "keys\n"
 
 
+@pytest.mark.parametrize("entry", ["{workspace}/bin", "bin"])
+def test_a_docker_client_that_an_agent_left_is_not_run(docker, server, user, entry):
+    shell(user, r"mkdir bin; printf '#!/bin/sh\ntouch ran\n' >bin/docker; chmod +x bin/docker")
+    path = f"{entry.format(workspace=user.workspace)}:{user.env['PATH']}"
+    done = shell(user, "true", env={"PATH": path}, status=1)
+    assert not (user.workspace / "ran").exists()
+    assert "could replace the Docker client" in done.stderr
+
+
+def test_the_docker_clients_settings_are_never_writable(docker, server, user):
+    settings = folder(user, "home/.docker")
+    assert "client's settings" in shell(user, "true", f"--mount={settings}:/x", status=1).stderr
+    inside = {"DOCKER_CONFIG": str(user.workspace / "not-yet")}
+    assert "client's settings" in shell(user, "true", env=inside, status=1).stderr
+    shell(user, "true", f"--mount={settings}:/x:ro")
+
+
 def test_the_socket_of_the_current_context_is_refused(docker, server, user):
     del user.env["DOCKER_HOST"]
     create = ["docker", "context", "create", "lab", f"--docker=host=unix://{docker.socket}"]
