@@ -1,6 +1,7 @@
 /* Container mode: the steps of one run in order, and their undoing. */
 #include "sandbox/plan.h"
 
+#include "base/clock.h"
 #include "base/env.h"
 #include "base/json.h"
 #include "base/log.h"
@@ -18,7 +19,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-enum { SIGNAL_RETRY_MS = 100 };
+enum { SIGNAL_RETRY_MS = 100, WAKE_AFTER_MS = 1000 };
 
 typedef struct {
     const av_plan *plan;
@@ -246,18 +247,40 @@ static bool signal_container(const launch *run, int number)
     return av_docker_ask(&run->docker, AV_WORDS("kill", flag, run->names.name), &arena, &ignored);
 }
 
+/* From inside, since the init would pass SIGCONT to the command and not to its children. */
+static void wake_container(const launch *run)
+{
+    AV_AUTO(av_arena) arena = {0};
+    const char *user =
+        av_arena_format(&arena, "--user=%u:%u", (unsigned)run->plan->uid, (unsigned)run->plan->gid);
+    av_err ignored;
+
+    AV_UNUSED const char *woken = av_docker_ask(
+        &run->docker,
+        AV_WORDS("exec", user, run->names.name, "/bin/sh", "-c", "kill -s CONT -- -1"), &arena,
+        &ignored);
+}
+
 static void supervise(const launch *run, av_child *client)
 {
     int undelivered = 0;
+    uint64_t wake_at = 0;
 
     while (!av_child_ended(client)) {
-        av_signal event = av_signals_wait(undelivered ? SIGNAL_RETRY_MS : -1);
+        av_signal event = av_signals_wait(undelivered || wake_at ? SIGNAL_RETRY_MS : -1);
 
         /* The client passes on what it gets from the keyboard. */
         if (event.number && !event.from_keyboard)
             undelivered = event.number;
-        if (undelivered && signal_container(run, undelivered))
+        if (undelivered && signal_container(run, undelivered)) {
             undelivered = 0;
+            wake_at = av_monotonic_ms() + WAKE_AFTER_MS;
+        }
+        /* A command that Ctrl-Z has stopped would hold the signal, and its token, for ever. */
+        if (wake_at && av_monotonic_ms() >= wake_at) {
+            wake_at = 0;
+            wake_container(run);
+        }
     }
 }
 

@@ -102,6 +102,25 @@ def test_the_terminal_works_as_without_the_sandbox(docker, server, user):
     assert_nothing_remains(docker, server)
 
 
+@pytest.mark.parametrize("way_on", ["wake", "SIGTERM", "SIGHUP"])
+def test_ctrl_z_stops_the_command_until_it_is_woken_or_ended(docker, server, user, way_on):
+    child = "echo ready; read -r line; echo read $line"
+    with closing(Terminal(user, "sh", "-c", 'sh -c "$0"; exit 7', child)) as terminal:
+        terminal.expect(b"ready")
+        name = docker("ps", "--format={{.Names}}")
+        os.write(terminal.master, b"\x1a")
+        wait_until(lambda: docker("top", name, "-o", "pid,state").count(" T") == 2, "both to stop")
+        if way_on == "wake":
+            docker("exec", "--user", "claude", name, "sh", "-c", "kill -s CONT -- -1")
+            os.write(terminal.master, b"on\r")
+            terminal.expect(b"read on")
+            assert terminal.launcher.wait(15) == 7
+        else:
+            terminal.launcher.send_signal(signal.Signals[way_on])
+            assert terminal.launcher.wait(15) == 128 + signal.Signals[way_on]
+    assert_nothing_remains(docker, server)
+
+
 def test_ctrl_c_arrives_once_when_the_output_is_piped(docker, server, user):
     text = "trap 'echo got; n=1' INT; echo ready; until [ \"$n\" ]; do sleep 0.1; done; sleep 1"
     with closing(Terminal(user, "sh", "-c", text, stdout=subprocess.PIPE)) as terminal:
