@@ -121,6 +121,24 @@ def test_ctrl_z_stops_the_command_until_it_is_woken_or_ended(docker, server, use
     assert_nothing_remains(docker, server)
 
 
+def test_a_job_without_a_terminal_can_be_stopped_and_resumed(docker, server, user):
+    text = "sleep 50 & echo ready; read -r line; echo $line"
+    job = {"start_new_session": False, "process_group": 0, "stdin": subprocess.PIPE}
+    launcher = user.spawn(*CONTAINER, "--", "sh", "-c", text, **job)
+    assert launcher.stdout.readline() == "ready\n"
+    name = docker("ps", "--format={{.Names}}")
+
+    def stopped():
+        rows = [row.split() for row in docker("top", name, "-o", "pid,state,comm").splitlines()]
+        return [program for _, state, program in rows if state == "T"]
+
+    os.killpg(launcher.pid, signal.SIGTSTP)
+    wait_until(lambda: stopped() == ["sh"], "the command to stop")
+    assert tool("ps", "-o", "state=", str(launcher.pid)).strip() == "T"
+    os.killpg(launcher.pid, signal.SIGCONT)
+    assert launcher.communicate("on\n", 15)[0] == "on\n"
+
+
 def test_ctrl_c_arrives_once_when_the_output_is_piped(docker, server, user):
     text = "trap 'echo got; n=1' INT; echo ready; until [ \"$n\" ]; do sleep 0.1; done; sleep 1"
     with closing(Terminal(user, "sh", "-c", text, stdout=subprocess.PIPE)) as terminal:
