@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define ADVICE "; share only the files that the agent needs"
+
 enum { LINKS_MAX = 40 }; /* as many as the kernel follows */
 
 /* What root runs while it builds the walls, and what we mount ourselves. */
@@ -115,8 +117,8 @@ bool av_mount_check_socket(const char *source, const char *socket, av_err *err)
 {
     if (holds(source, socket))
         return av_err_set(err, AV_ERR_FORBIDDEN,
-                          "%s would expose the Docker socket %s, and so the whole machine", source,
-                          socket);
+                          "%s would expose the Docker socket %s, and so the whole machine" ADVICE,
+                          source, socket);
     return true;
 }
 
@@ -136,10 +138,10 @@ static bool check_source(const char *given, const char *real, av_err *err)
     if (!state)
         return false;
     if (same_file(real, "/") || holds("/proc", real))
-        return av_err_set(err, AV_ERR_FORBIDDEN, "%s would expose the whole machine", real);
+        return av_err_set(err, AV_ERR_FORBIDDEN, "%s would expose the whole machine" ADVICE, real);
     if (holds(real, state) || holds(state, real))
-        return av_err_set(err, AV_ERR_FORBIDDEN, "%s would expose the vault's own files in %s",
-                          real, state);
+        return av_err_set(err, AV_ERR_FORBIDDEN,
+                          "%s would expose the vault's own files in %s" ADVICE, real, state);
     for (size_t i = 0; i < AV_COUNT(usual_sockets); i++)
         if (!av_mount_check_socket(real, usual_sockets[i], err))
             return false;

@@ -164,6 +164,7 @@ def test_a_dangerous_mount_is_refused(docker, server, user, mount, reason):
     text = mount.format(home=user.home, root=user.root, socket=docker.socket)
     done = shell(user, "true", f"--mount={user.logs}:/mnt/first", f"--mount={text}", status=1)
     assert reason in done.stderr
+    assert any(advice in done.stderr for advice in ("share only", "choose another", "keep them"))
     assert live_tokens(server) == []
 
 
