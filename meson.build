@@ -33,6 +33,8 @@ deps = [
   dependency('libuv'),
   dependency('libcares'),
   dependency('openssl', version: '>=3.0'),
+  dependency('libnghttp2'),
+  dependency('zlib'),
   dependency('sqlite3'),
   dependency('jansson'),
   dependency('yaml-0.1'),

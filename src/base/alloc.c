@@ -64,3 +64,36 @@ void av_wipe(void *block, size_t size)
     if (size > 0)
         sodium_memzero(block, size);
 }
+
+typedef union {
+    size_t size;
+    max_align_t alignment;
+} block_header;
+
+void *av_wiping_alloc(size_t size)
+{
+    AV_ASSERT(size < SIZE_MAX / 2);
+    block_header *header = av_alloc_raw(sizeof *header + size);
+
+    header->size = size;
+    return header + 1;
+}
+
+void *av_wiping_realloc(void *block, size_t size)
+{
+    void *moved = av_wiping_alloc(size);
+
+    if (block)
+        memcpy(moved, block, AV_MIN(size, ((block_header *)block - 1)->size));
+    av_wiping_free(block);
+    return moved;
+}
+
+void av_wiping_free(void *block)
+{
+    if (!block)
+        return;
+    block_header *header = (block_header *)block - 1;
+    av_wipe(block, header->size);
+    av_free(header);
+}

@@ -54,6 +54,11 @@ AV_MUST_USE char *av_format(const char *format, ...) AV_PRINTF(1, 2);
 void av_free(void *block);
 void av_wipe(void *block, size_t size);
 
+/* For libraries that handle secrets, and whose free is not told a size. */
+AV_MUST_USE void *av_wiping_alloc(size_t size);
+AV_MUST_USE void *av_wiping_realloc(void *block, size_t size);
+void av_wiping_free(void *block);
+
 AV_DEFINE_OWNED(char, av_free)
 
 #endif

@@ -2,33 +2,9 @@
 
 #include "base/encoding.h"
 
-/* jansson's free gets no size, so each block starts with its own. */
-typedef union {
-    size_t size;
-    max_align_t alignment;
-} block_header;
-
-static void *sized_alloc(size_t size)
-{
-    AV_ASSERT(size < SIZE_MAX / 2);
-    block_header *header = av_alloc_raw(sizeof *header + size);
-
-    header->size = size;
-    return header + 1;
-}
-
-static void wiping_free(void *block)
-{
-    if (!block)
-        return;
-    block_header *header = (block_header *)block - 1;
-    av_wipe(block, header->size);
-    av_free(header);
-}
-
 void av_json_init(void)
 {
-    json_set_alloc_funcs(sized_alloc, wiping_free);
+    json_set_alloc_funcs(av_wiping_alloc, av_wiping_free);
 }
 
 static const char *describe(const json_error_t *error)

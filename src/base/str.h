@@ -30,6 +30,11 @@ static inline char av_lower(char c)
     return (char)(c >= 'A' && c <= 'Z' ? c + ('a' - 'A') : c);
 }
 
+static inline char av_upper(char c)
+{
+    return (char)(c >= 'a' && c <= 'z' ? c - ('a' - 'A') : c);
+}
+
 static inline bool av_is_digit(char c)
 {
     return c >= '0' && c <= '9';

@@ -1,7 +1,9 @@
 sources += files(
+  'coding.c',
   'h1_parse.c',
   'h1_write.c',
   'message.c',
   'proxy_auth.c',
   'url.c',
+  'websocket.c',
 )

@@ -23,6 +23,26 @@ void av_fields_remove(av_fields *fields, av_str name)
     fields->count = kept;
 }
 
+void av_fields_keep(av_fields *fields, bool (*wanted)(av_str name))
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < fields->count; i++)
+        if (wanted(fields->items[i].name))
+            fields->items[kept++] = fields->items[i];
+    fields->count = kept;
+}
+
+av_fields av_fields_copy(const av_fields *fields, av_arena *arena)
+{
+    av_fields copy = {0};
+
+    for (size_t i = 0; i < fields->count; i++)
+        av_fields_add(&copy, arena, av_arena_copy(arena, fields->items[i].name),
+                      av_arena_copy(arena, fields->items[i].value));
+    return copy;
+}
+
 av_str av_fields_get(const av_fields *fields, av_str name)
 {
     for (size_t i = 0; i < fields->count; i++)
@@ -40,19 +60,37 @@ size_t av_fields_count(const av_fields *fields, av_str name)
     return count;
 }
 
+bool av_field_walk_next(av_field_walk *walk, av_str *item)
+{
+    while (!av_str_next(&walk->rest, ',', item)) {
+        if (walk->next == walk->fields->count)
+            return false;
+        av_field field = walk->fields->items[walk->next++];
+        if (av_str_eq_nocase(field.name, walk->name))
+            walk->rest = field.value;
+    }
+    *item = av_str_trim(*item);
+    return true;
+}
+
 bool av_fields_list_has(const av_fields *fields, av_str name, av_str token)
 {
-    for (size_t i = 0; i < fields->count; i++) {
-        av_str rest = fields->items[i].value;
-        av_str item;
+    av_field_walk walk = {fields, name};
+    av_str item;
 
-        if (!av_str_eq_nocase(fields->items[i].name, name))
-            continue;
-        while (av_str_next(&rest, ',', &item))
-            if (av_str_eq_nocase(av_str_trim(item), token))
-                return true;
-    }
+    while (av_field_walk_next(&walk, &item))
+        if (av_str_eq_nocase(item, token))
+            return true;
     return false;
+}
+
+av_str av_fields_media_type(const av_fields *fields)
+{
+    av_str type;
+    av_str parameters;
+
+    av_str_cut(av_fields_get(fields, AV_STR("Content-Type")), ';', &type, &parameters);
+    return av_str_trim(type);
 }
 
 av_str av_fields_upgrade(const av_fields *fields)
@@ -84,20 +122,15 @@ bool av_field_is_hop_by_hop(av_str name)
 
 av_fields av_fields_end_to_end(const av_fields *fields, av_arena *arena)
 {
+    av_field_walk named_by_connection = {fields, AV_STR("Connection")};
     av_fields kept = {0};
+    av_str name;
 
     for (size_t i = 0; i < fields->count; i++)
         if (!av_field_is_hop_by_hop(fields->items[i].name))
             av_fields_add(&kept, arena, fields->items[i].name, fields->items[i].value);
-
-    for (size_t i = 0; i < fields->count; i++) {
-        av_str rest = fields->items[i].value;
-        av_str named;
-
-        if (av_str_eq_nocase(fields->items[i].name, AV_STR("Connection")))
-            while (av_str_next(&rest, ',', &named))
-                av_fields_remove(&kept, av_str_trim(named));
-    }
+    while (av_field_walk_next(&named_by_connection, &name))
+        av_fields_remove(&kept, name);
     return kept;
 }
 
@@ -120,6 +153,11 @@ bool av_is_field_value(av_str text)
         if (av_is_control(text.ptr[i]) && text.ptr[i] != '\t')
             return false;
     return true;
+}
+
+bool av_method_takes_body(av_str method)
+{
+    return av_str_is(method, "POST") || av_str_is(method, "PUT") || av_str_is(method, "PATCH");
 }
 
 bool av_response_is_bodiless(av_str method, int status)

@@ -15,11 +15,8 @@ static bool add_credential(const injection *in, av_str key, av_buf *out)
 {
     av_str value;
 
-    if (!av_ruleset_credential(in->rules, key, &value))
-        return av_err_set(in->err, AV_ERR_NOT_FOUND,
-                          "credential %.*s is missing or unreadable; store it with "
-                          "`agent-vault vault credential set %.*s`",
-                          AV_FMT(key), AV_FMT(key));
+    if (!av_ruleset_require(in->rules, key, &value, in->err))
+        return false;
     if (!av_is_field_value(value))
         return av_err_set(in->err, AV_ERR_INVALID,
                           "credential %.*s holds a line end or control character, which a header "
@@ -94,6 +91,7 @@ static bool inject_auth(injection *in, const av_auth *auth)
     case AV_AUTH_CUSTOM:
         return inject_custom(in, &auth->headers);
     case AV_AUTH_PASSTHROUGH:
+    case AV_AUTH_TUNNEL:
         break;
     }
     return true;

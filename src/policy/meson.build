@@ -1,11 +1,18 @@
 sources += files(
   'address.c',
   'guard.c',
+  'hello.c',
   'inject.c',
+  'methods.c',
+  'needles.c',
   'path.c',
   'pattern.c',
   'ratelimit.c',
   'ruleset.c',
+  'scrub.c',
+  'scrub_compressed.c',
+  'scrub_websocket.c',
   'service.c',
   'service_auth.c',
+  'substitute.c',
 )

@@ -133,6 +133,15 @@ bool av_ruleset_credential(const av_ruleset *rules, av_str key, av_str *value)
     return found != NULL;
 }
 
+bool av_ruleset_require(const av_ruleset *rules, av_str key, av_str *value, av_err *err)
+{
+    return av_ruleset_credential(rules, key, value) ||
+           av_err_set(err, AV_ERR_NOT_FOUND,
+                      "credential %.*s is missing or unreadable; store it with "
+                      "`agent-vault vault credential set %.*s`",
+                      AV_FMT(key), AV_FMT(key));
+}
+
 typedef struct {
     const av_ruleset *rules;
     const av_token_policy *policy;

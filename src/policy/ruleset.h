@@ -45,4 +45,8 @@ AV_MUST_USE av_match av_ruleset_match(const av_ruleset *rules, const av_token_po
 /* The value lives as long as `rules`. */
 AV_MUST_USE bool av_ruleset_credential(const av_ruleset *rules, av_str key, av_str *value);
 
+/* The same, with an AV_ERR_NOT_FOUND that says how to store it. */
+AV_MUST_USE bool av_ruleset_require(const av_ruleset *rules, av_str key, av_str *value,
+                                    av_err *err);
+
 #endif

@@ -2,6 +2,7 @@
 
 #include "policy/service_auth.h"
 
+enum { METHODS_MAX = 32, METHOD_MAX = 32 };
 enum { SUBSTITUTIONS_MAX = 32, PLACEHOLDER_MIN = 4, PLACEHOLDER_MAX = 256 };
 
 /* In the order of av_surface's bits. */
@@ -139,11 +140,52 @@ static bool parse_substitutions(const json_t *list, av_arena *arena, av_service 
     return true;
 }
 
+static bool is_method_char(char c)
+{
+    return av_is_alpha(c) || c == '-';
+}
+
+/* An empty list is refused: it reads as "none", and would have to mean "all". */
+static bool parse_methods(const json_t *list, av_arena *arena, av_service *out, av_err *err)
+{
+    size_t count = json_array_size(list);
+
+    if (list && (count == 0 || count > METHODS_MAX))
+        return av_err_set(
+            err, AV_ERR_INVALID,
+            "methods must list 1 to %d, such as [GET, HEAD]; leave it out to allow all",
+            METHODS_MAX);
+    out->methods = AV_ARENA_NEW(arena, av_str, count);
+    for (size_t i = 0; i < count; i++) {
+        av_str given = av_json_str(json_array_get(list, i));
+
+        if (given.len == 0 || given.len > METHOD_MAX || !av_str_all(given, is_method_char))
+            return av_err_set(err, AV_ERR_INVALID,
+                              "methods: entry %zu is not one word, such as GET", i + 1);
+        char *method = av_arena_format(arena, "%.*s", AV_FMT(given));
+        for (char *c = method; *c; c++)
+            *c = av_upper(*c);
+        out->methods[out->method_count++] = av_str_of(method);
+    }
+    return true;
+}
+
+static bool check_tunnel(const av_service *service, av_err *err)
+{
+    if (service->auth.type == AV_AUTH_TUNNEL &&
+        (service->pattern.path.len > 0 || service->method_count > 0 ||
+         service->substitution_count > 0))
+        return av_err_set(err, AV_ERR_INVALID,
+                          "a tunnel is not read, so it can have no path, methods or substitutions");
+    return true;
+}
+
 bool av_service_parse(const json_t *json, av_arena *arena, av_service *out, av_err *err)
 {
     av_str name = {0};
 
-    *out = (av_service){.enabled = true, .enabled_stated = av_json_get(json, "enabled") != NULL};
+    *out = (av_service){
+        .enabled = true, .scrub = true, .enabled_stated = av_json_get(json, "enabled") != NULL};
     if (!json_is_object(json))
         return av_err_set(err, AV_ERR_INVALID, "a service is an object with name, host and auth");
     if (av_json_get(json, "description"))
@@ -158,11 +200,14 @@ bool av_service_parse(const json_t *json, av_arena *arena, av_service *out, av_e
     if (!parse_pattern(json, arena, &out->pattern, err) ||
         !av_json_get_bool(json, "enabled", &out->enabled, err) ||
         !av_json_get_bool(json, "plaintext", &out->plaintext, err) ||
+        !av_json_get_bool(json, "scrub", &out->scrub, err) ||
+        !parse_methods(av_json_get(json, "methods"), arena, out, err) ||
         !av_json_get_bool(json, "private", &out->is_private, err))
         return false;
     if (!av_auth_parse(av_json_get(json, "auth"), arena, out, err))
         return av_err_wrap(err, "auth");
-    return parse_substitutions(av_json_get(json, "substitutions"), arena, out, err);
+    return parse_substitutions(av_json_get(json, "substitutions"), arena, out, err) &&
+           check_tunnel(out, err);
 }
 
 static json_t *substitution_to_json(const av_substitution *substitution)
@@ -195,6 +240,14 @@ json_t *av_service_to_json(const av_service *service)
             json_array_append_new(list, substitution_to_json(&service->substitutions[i]));
         json_object_set_new(json, "substitutions", list);
     }
+    if (service->method_count > 0) {
+        json_t *list = json_array();
+        for (size_t i = 0; i < service->method_count; i++)
+            json_array_append_new(list, av_json_text(service->methods[i]));
+        json_object_set_new(json, "methods", list);
+    }
+    if (!service->scrub)
+        json_object_set_new(json, "scrub", json_false());
     if (service->plaintext)
         json_object_set_new(json, "plaintext", json_true());
     if (service->is_private)

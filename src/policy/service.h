@@ -14,6 +14,7 @@ typedef enum {
     AV_AUTH_API_KEY,
     AV_AUTH_CUSTOM,
     AV_AUTH_PASSTHROUGH,
+    AV_AUTH_TUNNEL, /* a CONNECT is relayed unread */
 } av_auth_type;
 
 /* Fields of other types are empty. */
@@ -45,6 +46,9 @@ typedef struct {
     bool enabled, enabled_stated;
     bool plaintext;  /* credentials may travel without TLS */
     bool is_private; /* the host may be on a private network */
+    bool scrub;      /* its secrets are kept out of responses */
+    av_str *methods; /* none listed allows all */
+    size_t method_count;
     av_auth auth;
     av_substitution *substitutions;
     size_t substitution_count;

@@ -5,7 +5,7 @@ enum { CUSTOM_HEADERS_MAX = 32, HEADER_NAME_MAX = 128, TEMPLATE_MAX = 4096, KEYS
 static const char *const type_names[] = {
     [AV_AUTH_BEARER] = "bearer",           [AV_AUTH_BASIC] = "basic",
     [AV_AUTH_API_KEY] = "api-key",         [AV_AUTH_CUSTOM] = "custom",
-    [AV_AUTH_PASSTHROUGH] = "passthrough",
+    [AV_AUTH_PASSTHROUGH] = "passthrough", [AV_AUTH_TUNNEL] = "tunnel",
 };
 
 typedef enum { REQUIRED_KEY, OPTIONAL_KEY, HEADER_NAME, HEADER_TEXT } member_kind;
@@ -174,7 +174,7 @@ bool av_auth_parse(const json_t *json, av_arena *arena, av_service *service, av_
         type++;
     if (type == AV_COUNT(type_names))
         return av_err_set(err, AV_ERR_INVALID,
-                          "type must be bearer, basic, api-key, custom or passthrough");
+                          "type must be bearer, basic, api-key, custom, passthrough or tunnel");
     service->auth.type = (av_auth_type)type;
 
     for (size_t i = 0; i < AV_COUNT(text_members); i++)

@@ -10,6 +10,7 @@ unit_tests = [
   'http/h1',
   'http/url',
   'policy/guard',
+  'policy/scrub',
   'policy/service',
   'sandbox/environment',
   'sandbox/mount',

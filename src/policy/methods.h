@@ -1,0 +1,12 @@
+/* A service's list of allowed methods, and the ways that frameworks offer around a method. */
+#ifndef AV_METHODS_H
+#define AV_METHODS_H
+
+#include "policy/service.h"
+
+/* Whether the request's method is allowed, and every other that its head asks to be taken for. */
+AV_MUST_USE bool av_methods_allow(const av_service *service, const av_head *request, av_str target);
+
+bool av_is_method_override(av_str field_name);
+
+#endif
