@@ -39,6 +39,8 @@ static const shape service_fields[] = {
     {"enabled", BOOLEAN},
     {"plaintext", BOOLEAN},
     {"private", BOOLEAN},
+    {"scrub", BOOLEAN},
+    {"methods", LIST, &any_text},
     {"auth", RECORD, auth_fields},
     {"substitutions", LIST, &substitution},
     {0},

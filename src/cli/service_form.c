@@ -6,20 +6,22 @@ const av_flag av_service_flags[] = {
     {"file", "FILE", "Take services from a YAML or JSON file; - is standard input", 'f'},
     {"name", "NAME", "3 to 64 of a-z, 0-9 and hyphens"},
     {"host", "PATTERN", "host[:port][/path-glob]"},
-    {"auth-type", "TYPE", "bearer, basic, api-key or passthrough"},
+    {"auth-type", "TYPE", "bearer, basic, api-key, passthrough or tunnel"},
     {"token-key", "KEY", "bearer: the credential to send"},
     {"username-key", "KEY", "basic: the credential with the user name"},
     {"password-key", "KEY", "basic: the credential with the password"},
     {"api-key-key", "KEY", "api-key: the credential to send"},
     {"api-key-header", "NAME", "api-key: the header (default Authorization)"},
     {"api-key-prefix", "TEXT", "api-key: what goes before the value"},
+    {"methods", "LIST", "Refuse all but these, such as GET,HEAD"},
+    {"no-scrub", NULL, "Let responses pass even if they hold the credential"},
     {"disabled", NULL, "Refuse its requests until it is enabled"},
     {"plaintext", NULL, "Send the credential over plain HTTP too"},
     {"private", NULL, "Let the host be on a private network (owners only)"},
     {0},
 };
 
-static const char *const auth_types[] = {"bearer", "basic", "api-key", "passthrough"};
+static const char *const auth_types[] = {"bearer", "basic", "api-key", "passthrough", "tunnel"};
 
 typedef struct {
     const char *type, *member, *flag, *question;
@@ -47,8 +49,8 @@ static bool check_auth_type(const char *type, av_err *err)
         if (strcmp(type, auth_types[i]) == 0)
             return true;
     return av_err_set(err, AV_ERR_INVALID,
-                      "--auth-type is bearer, basic, api-key or passthrough; custom headers need "
-                      "a file (-f)");
+                      "--auth-type is bearer, basic, api-key, passthrough or tunnel; custom "
+                      "headers need a file (-f)");
 }
 
 static bool read_auth_flags(const av_call *call, const char *type, json_t *auth, av_err *err)
@@ -68,6 +70,17 @@ static bool read_auth_flags(const av_call *call, const char *type, json_t *auth,
     return true;
 }
 
+static json_t *split_list(const char *text)
+{
+    json_t *list = json_array();
+    av_str rest = av_str_of(text);
+    av_str item;
+
+    while (av_str_next(&rest, ',', &item))
+        json_array_append_new(list, av_json_text(av_str_trim(item)));
+    return list;
+}
+
 json_t *av_service_from_flags(const av_call *call, av_err *err)
 {
     const char *type = av_flag_text(call, "auth-type");
@@ -84,6 +97,10 @@ json_t *av_service_from_flags(const av_call *call, av_err *err)
     json_t *service = json_pack("{sO}", "auth", auth);
     set_text(service, "name", av_str_of(av_flag_text(call, "name")));
     set_text(service, "host", av_str_of(av_flag_text(call, "host")));
+    if (av_flag_given(call, "methods"))
+        json_object_set_new(service, "methods", split_list(av_flag_text(call, "methods")));
+    if (av_flag_bool(call, "no-scrub"))
+        json_object_set_new(service, "scrub", json_false());
     if (av_flag_bool(call, "disabled"))
         json_object_set_new(service, "enabled", json_false());
     if (av_flag_bool(call, "plaintext"))

@@ -1,8 +1,10 @@
 #include "net/client.h"
 
+#include "net/h1.h"
+
 enum {
-    REPLAY_MAX = 64 * 1024,        /* of a body, kept in case it must be sent again */
-    UNSENT_MAX = 80 * 1024 * 1024, /* above the largest body that is written at once */
+    REPLAY_MAX = 64 * 1024, /* of a body, kept in case it must be sent again */
+    ATTEMPTS_MAX = 3,
 };
 
 typedef struct {
@@ -11,15 +13,16 @@ typedef struct {
     av_origin origin;
     av_dial *dial;
     av_stream *carrier; /* NULL until there is a connection */
+    bool reused;
+    bool via_parent; /* in absolute form */
+    bool paused;
 
     /* The request so far, for as long as it may have to be sent. */
     av_head head;
     av_buf body;
-    const av_fields *trailers;
+    av_fields trailers;
     bool ended;
-
-    bool replayable;
-    bool paused;
+    unsigned attempts_left;
 } request;
 
 static request *request_of(av_stream *stream)
@@ -38,17 +41,24 @@ static bool is_idempotent(const av_head *head)
     return av_fields_count(&head->fields, AV_STR("Idempotency-Key")) > 0;
 }
 
-static void forget_body(request *r)
+static void never_resend(request *r)
 {
-    r->replayable = false;
+    r->attempts_left = 0;
     av_buf_clear(&r->body);
 }
 
 static void on_head(void *user, const av_head *head)
 {
     request *r = user;
+    av_err err;
 
-    forget_body(r);
+    never_resend(r);
+    if (r->via_parent && head->status == 407) {
+        av_err_format(&err, AV_ERR_UNREACHABLE, "parent proxy: " AV_PARENT_LOGIN_REFUSED);
+        av_stream_close(AV_STEAL(r->carrier));
+        r->stream.events->on_abort(r->stream.user, &err);
+        return;
+    }
     r->stream.events->on_head(r->stream.user, head);
 }
 
@@ -79,10 +89,10 @@ static void start_dial(request *r);
 static void on_abort(void *user, const av_err *err)
 {
     request *r = user;
-    bool safe =
-        err->kind == AV_ERR_UNREACHABLE || (err->kind == AV_ERR_FAILED && is_idempotent(&r->head));
+    bool went_stale = r->reused && err->kind == AV_ERR_FAILED;
+    bool safe = err->kind == AV_ERR_UNREACHABLE || (went_stale && is_idempotent(&r->head));
 
-    if (!r->replayable || !safe || r->pool->loop->draining) {
+    if (r->attempts_left == 0 || !safe || r->pool->loop->draining) {
         r->stream.events->on_abort(r->stream.user, err);
         return;
     }
@@ -90,39 +100,49 @@ static void on_abort(void *user, const av_err *err)
     start_dial(r);
 }
 
-/* Sends the request so far. Returns whether more may follow at once. */
-static bool carry_on(request *r, av_stream *carrier)
+static void attach_carrier(request *r, av_stream *carrier)
 {
     static const av_stream_events events = {on_head, on_data, on_end, on_drain, on_abort};
 
     r->carrier = carrier;
     av_stream_attach(carrier, &events, r);
     av_stream_set_paused(carrier, r->paused);
+}
+
+/* Sends the request so far. Returns whether more may follow at once. */
+static bool carry_on(request *r, av_stream *carrier)
+{
+    attach_carrier(r, carrier);
     av_stream_send_head(carrier, &r->head);
 
     bool has_room = r->body.len == 0 || av_stream_send_data(carrier, av_buf_str(&r->body));
     if (r->ended)
-        av_stream_send_end(carrier, r->trailers);
+        av_stream_send_end(carrier, &r->trailers);
+    if (--r->attempts_left == 0 || r->body.len > REPLAY_MAX)
+        never_resend(r);
     return has_room;
 }
 
 static void on_dialled(void *user, av_conn *conn, const av_err *err)
 {
+    static const av_head established = {.status = 200,
+                                        .reason = AV_STR_INIT("Connection Established")};
     request *r = user;
 
     r->dial = NULL;
     if (!conn) {
         r->stream.events->on_abort(r->stream.user, err);
-        return;
-    }
-    bool has_room = carry_on(r, av_pool_adopt(r->pool, &r->origin, conn));
-    forget_body(r); /* a new connection that fails is not stale */
-    if (has_room)
+    } else if (r->origin.protocol == AV_PROTOCOL_RAW) {
+        attach_carrier(r, av_h1_raw(conn));
+        on_head(r, &established);
+    } else if (carry_on(r, av_pool_adopt(r->pool, &r->origin, conn))) {
         on_drain(r);
+    }
 }
 
 static void start_dial(request *r)
 {
+    r->reused = false;
     r->dial = av_dial_start(r->pool->loop, &r->pool->egress, &r->origin, on_dialled, r);
 }
 
@@ -130,10 +150,11 @@ static void address_to_parent(request *r)
 {
     av_arena *arena = &r->stream.arena;
 
+    r->via_parent = true;
     r->head.target = av_str_of(av_arena_format(arena, "http://%s%.*s",
                                                av_authority_format(&r->origin.authority, 80).text,
                                                AV_FMT(r->head.target)));
-    r->head.fields.capacity = r->head.fields.count; /* adding makes a copy */
+    r->head.fields = av_fields_copy(&r->head.fields, arena);
     av_parent_authorize(r->pool->egress.parent, &r->head.fields, arena);
 }
 
@@ -142,13 +163,15 @@ static void send_head(av_stream *stream, const av_head *head)
     request *r = request_of(stream);
 
     r->head = *head;
+    if (r->origin.protocol != AV_PROTOCOL_RAW && av_h1_is_needed(head))
+        r->origin.protocol = AV_PROTOCOL_HTTP1;
     if (av_egress_forwards(&r->pool->egress, &r->origin))
         address_to_parent(r);
 
     bool repeatable =
         is_idempotent(head) && head->body != AV_BODY_STREAMED && head->length <= REPLAY_MAX;
     av_stream *kept = av_pool_reuse(r->pool, &r->origin, !repeatable);
-    r->replayable = kept != NULL;
+    r->reused = kept != NULL;
     if (kept)
         carry_on(r, kept);
     else
@@ -159,13 +182,11 @@ static bool send_data(av_stream *stream, av_str data)
 {
     request *r = request_of(stream);
 
-    if (!r->carrier) {
+    if (r->carrier && r->body.len + data.len > REPLAY_MAX)
+        never_resend(r);
+    if (r->attempts_left > 0)
         AV_ASSERT(av_buf_put(&r->body, data));
-        return false;
-    }
-    if (r->replayable && (r->body.len + data.len > REPLAY_MAX || !av_buf_put(&r->body, data)))
-        forget_body(r);
-    return av_stream_send_data(r->carrier, data);
+    return r->carrier && av_stream_send_data(r->carrier, data);
 }
 
 static void send_end(av_stream *stream, const av_fields *trailers)
@@ -173,11 +194,8 @@ static void send_end(av_stream *stream, const av_fields *trailers)
     request *r = request_of(stream);
 
     r->ended = true;
-    if (trailers && trailers->count > 0) {
-        av_fields *kept = AV_ARENA_NEW(&stream->arena, av_fields, 1);
-        *kept = *trailers;
-        r->trailers = kept;
-    }
+    if (trailers)
+        r->trailers = av_fields_copy(trailers, &stream->arena);
     if (r->carrier)
         av_stream_send_end(r->carrier, trailers);
 }
@@ -213,6 +231,7 @@ av_stream *av_http_request(av_pool *pool, const av_origin *origin, const av_stre
     r->stream = (av_stream){&ops, events, user};
     r->pool = pool;
     r->origin = *origin;
-    r->body.max = UNSENT_MAX;
+    r->body.max = 2 * (size_t)AV_SEND_MAX;
+    r->attempts_left = ATTEMPTS_MAX;
     return &r->stream;
 }

@@ -7,7 +7,10 @@
 
 #include "net/pool.h"
 
-/* The request's target is in origin form, and its fields include Host. */
+/*
+ * The request's target is in origin form, and its fields include Host. With AV_PROTOCOL_RAW,
+ * the request is a CONNECT that goes nowhere: it is answered with 200 once the connection is made.
+ */
 AV_MUST_USE av_stream *av_http_request(av_pool *pool, const av_origin *origin,
                                        const av_stream_events *events, void *user);
 

@@ -179,6 +179,16 @@ static void advance_output(av_conn *conn)
     }
 }
 
+static void advance_stopping(av_conn *conn)
+{
+    if (conn->idle && conn->out.len == 0) {
+        fail_with(conn, AV_ERR_FAILED, "", "the server is stopping");
+    } else if (!conn->told_to_stop && conn->events->on_stopping) {
+        conn->told_to_stop = true;
+        conn->events->on_stopping(conn->user);
+    }
+}
+
 static void on_poll(uv_poll_t *poll, int status, int events);
 
 /* Changing the mask costs system calls, so it is touched only when it differs. */
@@ -202,8 +212,8 @@ static void advance(av_conn *conn)
         advance_input(conn);
     if (conn->state == AV_CONN_OPEN)
         advance_output(conn);
-    if (conn->state != AV_CONN_CLOSED && conn->loop->draining && conn->idle && conn->out.len == 0)
-        fail_with(conn, AV_ERR_FAILED, "", "the server is stopping");
+    if (conn->state != AV_CONN_CLOSED && conn->loop->draining)
+        advance_stopping(conn);
     if (conn->state == AV_CONN_CLOSED)
         return;
     if (conn->state == AV_CONN_OPEN && (conn->unoffered || (conn->tls_pending && has_room(conn))))

@@ -25,6 +25,8 @@ typedef struct {
     void (*on_drain)(void *user);
     /* The connection is closed already. */
     void (*on_error)(void *user, const av_err *err);
+    /* The loop is draining: finish what is under way, and close. */
+    void (*on_stopping)(void *user);
 } av_conn_events;
 
 /* Each takes `fd`: one that is connected, or one from av_socket_connect. */

@@ -41,6 +41,7 @@ struct av_conn {
     bool tls_wants_write;
     bool input_ended, output_broken;
     bool unoffered; /* the user has not seen the input, or its end, as it is now */
+    bool told_to_stop;
     bool paused, idle, wants_drain, closing;
     bool shut_wanted, shut_done;
 };

@@ -8,6 +8,7 @@
 
 enum {
     CONNECT_MS = 10 * 1000,
+    BRIEF_LOOKUP_MS = 1000,
     NEXT_ADDRESS_MS = 250, /* RFC 8305: a silent address does not hold up the others */
 };
 
@@ -120,7 +121,8 @@ static void reach_origin(av_dial *dial, av_conn *conn)
         return;
     }
     dial->handshaking = conn;
-    SSL *ssl = av_tls_client(&dial->origin.authority, &err);
+    SSL *ssl =
+        av_tls_client(&dial->origin.authority, dial->origin.protocol == AV_PROTOCOL_ANY, &err);
     if (!ssl) {
         fail(dial, "", err.message);
         return;
@@ -200,11 +202,8 @@ static void try_next_address(av_dial *dial, const char *last_failure)
         fail(dial, "cannot connect: ", last_failure);
 }
 
-static void connect_to(void *user, const av_addresses *found, const char *failure)
+static void connect_to(av_dial *dial, const av_addresses *found, const char *failure)
 {
-    av_dial *dial = user;
-
-    dial->lookup = NULL;
     if (failure) {
         fail(dial, "DNS lookup failed: ", failure);
         return;
@@ -220,37 +219,73 @@ static void look_up(av_dial *dial, const av_authority *who, av_lookup_fn *next)
     dial->lookup = av_lookup_start(dial->loop, who->host, next, dial);
 }
 
+static av_guard_verdict judge(const av_dial *dial, const av_addresses *found, uint16_t port,
+                              bool private_ok)
+{
+    av_guard_verdict verdict = AV_GUARD_ALLOWED;
+
+    for (size_t i = 0; dial->guard && verdict == AV_GUARD_ALLOWED && i < found->count; i++)
+        verdict = av_guard_check(dial->guard, &(av_endpoint){found->ips[i], port}, private_ok);
+    return verdict;
+}
+
+/* The operator chose the parent, so it may be private; but it may not be this server. */
+static void on_parent_resolved(void *user, const av_addresses *found, const char *failure)
+{
+    av_dial *dial = user;
+    av_guard_verdict verdict = judge(dial, found, dial->parent->authority.port, true);
+
+    dial->lookup = NULL;
+    if (verdict != AV_GUARD_ALLOWED)
+        fail(dial, "it is ", av_guard_explain(verdict));
+    else
+        connect_to(dial, found, failure);
+}
+
 static void go_to_parent(av_dial *dial)
 {
     dial->at_parent = true;
-    look_up(dial, &dial->parent->authority, connect_to);
+    look_up(dial, &dial->parent->authority, on_parent_resolved);
 }
 
-/* Behind a parent, outside names often do not resolve here; then only the parent can judge. */
 static void on_origin_resolved(void *user, const av_addresses *found, const char *failure)
 {
     av_dial *dial = user;
+    av_guard_verdict verdict =
+        judge(dial, found, dial->origin.authority.port, dial->origin.private_ok);
 
     dial->lookup = NULL;
-    for (size_t i = 0; dial->guard && i < found->count; i++) {
-        av_endpoint to = {found->ips[i], dial->origin.authority.port};
-        av_guard_verdict verdict = av_guard_check(dial->guard, &to, dial->origin.private_ok);
-
-        if (verdict != AV_GUARD_ALLOWED) {
-            fail(dial, "it is ", av_guard_explain(verdict));
-            return;
-        }
-    }
-    if (dial->parent)
+    if (verdict != AV_GUARD_ALLOWED)
+        fail(dial, "it is ", av_guard_explain(verdict));
+    else if (dial->parent)
         go_to_parent(dial);
     else
         connect_to(dial, found, failure);
 }
 
+static void on_origin_unresolved(void *user)
+{
+    av_dial *dial = user;
+
+    dial->deadline = NULL;
+    av_lookup_cancel(AV_STEAL(dial->lookup));
+    go_to_parent(dial);
+}
+
+/* Behind a parent, outside names often do not resolve here; then only the parent can judge. */
+static void check_origin_briefly(av_dial *dial)
+{
+    dial->deadline = av_timer_start(dial->loop, BRIEF_LOOKUP_MS, on_origin_unresolved, dial);
+    dial->lookup =
+        av_lookup_start(dial->loop, dial->origin.authority.host, on_origin_resolved, dial);
+}
+
 /* Many HTTP parents allow CONNECT to port 443 only. */
 bool av_egress_forwards(const av_egress *egress, const av_origin *origin)
 {
-    return !origin->tls && av_parent_serves(egress->parent, &origin->authority) &&
+    bool is_http1 = origin->protocol == AV_PROTOCOL_ANY || origin->protocol == AV_PROTOCOL_HTTP1;
+
+    return !origin->tls && is_http1 && av_parent_serves(egress->parent, &origin->authority) &&
            egress->parent->kind == AV_PARENT_HTTP;
 }
 
@@ -264,9 +299,11 @@ av_dial *av_dial_start(av_loop *loop, const av_egress *egress, const av_origin *
         dial->parent = egress->parent;
         dial->tunnels = !av_egress_forwards(egress, origin);
     }
-    if (dial->parent && !dial->guard)
-        go_to_parent(dial);
-    else
+    if (!dial->parent)
         look_up(dial, &dial->origin.authority, on_origin_resolved);
+    else if (dial->guard)
+        check_origin_briefly(dial);
+    else
+        go_to_parent(dial);
     return dial;
 }

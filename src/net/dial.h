@@ -5,10 +5,18 @@
 #include "net/parent.h"
 #include "policy/guard.h"
 
+typedef enum {
+    AV_PROTOCOL_ANY, /* HTTP/2 if TLS settles on it, else HTTP/1.1 */
+    AV_PROTOCOL_HTTP1,
+    AV_PROTOCOL_H2C, /* HTTP/2 without TLS */
+    AV_PROTOCOL_RAW, /* bytes */
+} av_protocol;
+
 typedef struct {
     av_authority authority;
     bool tls;
-    bool private_ok;  /* the guard lets it be on a private network */
+    bool private_ok; /* the guard lets it be on a private network */
+    av_protocol protocol;
     char tenant[104]; /* only requests with the same text here share a connection */
 } av_origin;
 

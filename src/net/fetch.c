@@ -10,16 +10,21 @@ typedef struct {
     av_pool pool;
     av_stream *stream;
     av_timer *deadline;
+    av_task hang_up;
     bool ok;
 } fetch;
+
+static void hang_up(av_task *task)
+{
+    av_conns_cut(AV_CONTAINER_OF(task, fetch, hang_up)->pool.loop);
+}
 
 static void conclude(fetch *f, bool ok)
 {
     f->ok = ok;
     av_timer_cancel(&f->deadline);
     av_stream_close(f->stream);
-    av_pool_clear(&f->pool);
-    av_conns_cut(f->pool.loop);
+    av_loop_defer(f->pool.loop, &f->hang_up);
 }
 
 static void on_head(void *user, const av_head *head)
@@ -27,11 +32,7 @@ static void on_head(void *user, const av_head *head)
     av_fetch_reply *reply = ((fetch *)user)->reply;
 
     reply->status = head->status;
-    reply->fields = (av_fields){0};
-    for (size_t i = 0; i < head->fields.count; i++)
-        av_fields_add(&reply->fields, &reply->arena,
-                      av_arena_copy(&reply->arena, head->fields.items[i].name),
-                      av_arena_copy(&reply->arena, head->fields.items[i].value));
+    reply->fields = av_fields_copy(&head->fields, &reply->arena);
 }
 
 static void on_data(void *user, av_str data)
@@ -108,7 +109,7 @@ static bool parent_from_env(const av_url *url, av_parent **parent, av_err *err)
 bool av_fetch(const av_fetch_request *request, av_fetch_reply *reply, av_err *err)
 {
     AV_OWNED(av_parent) *parent = NULL;
-    fetch f = {request, reply, err};
+    fetch f = {request, reply, err, .hang_up.run = hang_up};
     av_url url;
 
     if (!av_url_parse(av_str_of(request->url), &url) || url.userinfo.len > 0 ||

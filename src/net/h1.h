@@ -17,4 +17,10 @@ AV_MUST_USE av_stream *av_h1_request(av_conn *conn);
 /* When that stream is closed, a connection that is fit for another request goes to `recycle`. */
 void av_h1_recycle_to(av_stream *stream, void (*recycle)(void *user, av_conn *conn), void *user);
 
+/* A stream of bare bytes both ways, as after a switch of protocols. */
+AV_MUST_USE av_stream *av_h1_raw(av_conn *conn);
+
+/* Whether this request takes over its connection, and so cannot travel over HTTP/2. */
+bool av_h1_is_needed(const av_head *request);
+
 #endif

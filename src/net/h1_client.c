@@ -1,7 +1,5 @@
 #include "net/h1_session.h"
 
-enum { INTERIM_HEADS_MAX = 32 };
-
 typedef struct {
     av_h1_session session;
     void (*recycle)(void *user, av_conn *conn);
@@ -17,20 +15,28 @@ static h1_client *client_of(av_stream *stream)
     return AV_CONTAINER_OF(stream, h1_client, session.stream);
 }
 
-/*
- * The next request on this connection may be another client's. NTLM and Negotiate sign in the
- * connection itself, and a server that ignores an unexpected body reads it as a request.
- */
-static bool taints_connection(const av_head *request)
+static bool signs_in_connection(const av_head *request)
 {
     av_str scheme;
     av_str rest;
-    bool has_body = av_head_has_content(request);
 
     av_str_cut(av_fields_get(&request->fields, AV_STR("Authorization")), ' ', &scheme, &rest);
-    return av_str_is_nocase(scheme, "NTLM") || av_str_is_nocase(scheme, "Negotiate") ||
-           (has_body && !av_str_is(request->method, "POST") && !av_str_is(request->method, "PUT") &&
-            !av_str_is(request->method, "PATCH"));
+    return av_str_is_nocase(scheme, "NTLM") || av_str_is_nocase(scheme, "Negotiate");
+}
+
+bool av_h1_is_needed(const av_head *request)
+{
+    return av_fields_count(&request->fields, AV_STR("Upgrade")) > 0 || signs_in_connection(request);
+}
+
+/*
+ * The next request on this connection may be another client's. It must not inherit a login, or
+ * follow an unexpected body, which a server may ignore and then read as a request.
+ */
+static bool taints_connection(const av_head *request)
+{
+    return signs_in_connection(request) ||
+           (av_head_has_content(request) && !av_method_takes_body(request->method));
 }
 
 static void send_head(av_stream *stream, const av_head *head)
@@ -64,7 +70,7 @@ static void close_stream(av_stream *stream)
 
     if (session->conn && complete && reusable)
         client->recycle(client->user, AV_STEAL(session->conn));
-    else if (session->conn && !complete)
+    else if (session->conn && !complete && !session->switched)
         av_conn_reset(AV_STEAL(session->conn));
     av_h1_session_hang_up(session);
 
@@ -100,7 +106,7 @@ static bool read_head(h1_client *client, av_str *in)
     if (client->interim_bytes > AV_HEAD_MAX)
         status = AV_H1_TOO_LARGE;
     if (status != AV_H1_DONE || (head.status == 101 && !client->asked_to_upgrade) ||
-        (head.status < 200 && ++client->interim_heads > INTERIM_HEADS_MAX)) {
+        (head.status < 200 && ++client->interim_heads > AV_INTERIM_HEADS_MAX)) {
         fail(client, AV_ERR_INVALID,
              status == AV_H1_TOO_LARGE ? "its response head is over 64 KiB or 256 fields"
                                        : "its response is not valid HTTP/1.1");
@@ -167,6 +173,14 @@ av_stream *av_h1_request(av_conn *conn)
     av_conn_attach(conn, &events, client);
     av_conn_set_silence_limit(conn, AV_EXCHANGE_SILENCE_MS, "after 10 min of silence");
     return &client->session.stream;
+}
+
+av_stream *av_h1_raw(av_conn *conn)
+{
+    av_stream *stream = av_h1_request(conn);
+
+    av_h1_session_switch(&client_of(stream)->session);
+    return stream;
 }
 
 void av_h1_recycle_to(av_stream *stream, void (*recycle)(void *user, av_conn *conn), void *user)

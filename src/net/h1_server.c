@@ -127,7 +127,7 @@ static void refuse(h1_server *server, av_h1_status status)
     av_err err;
 
     av_err_format(&err, AV_ERR_INVALID, "%s",
-                  too_large ? "a request head has at most 64 KiB and 256 fields\n"
+                  too_large ? AV_HEAD_LIMIT_TEXT "\n"
                             : "the request is malformed, or its length is ambiguous\n");
     av_str text = av_str_of(err.message);
     av_head head = {.status = too_large ? 431 : 400, .body = AV_BODY_SIZED, .length = text.len};

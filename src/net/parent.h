@@ -7,6 +7,8 @@
 #include "http/url.h"
 #include "net/conn.h"
 
+#define AV_PARENT_LOGIN_REFUSED "it refused the login: check the user and password in its URL"
+
 typedef struct {
     enum { AV_PARENT_HTTP, AV_PARENT_SOCKS5 } kind;
     av_authority authority;

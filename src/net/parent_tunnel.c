@@ -36,7 +36,7 @@ static step_result read_http_answer(av_parent_tunnel *tunnel, av_str *in, av_err
     if (status != AV_H1_DONE)
         return refused(err, "it does not speak HTTP");
     if (head.status == 407)
-        return refused(err, "it answered 407: check the user and password in its URL");
+        return refused(err, AV_PARENT_LOGIN_REFUSED);
     if (head.status / 100 != 2)
         return refused(err, av_arena_format(&arena, "it answered %d", head.status));
     return STEP_OPEN;
@@ -105,7 +105,7 @@ static step_result read_socks_login(av_parent_tunnel *tunnel, av_str *in, av_err
     if (!av_str_take(in, 2, &reply))
         return STEP_WAITING;
     if (reply.ptr[1] != 0)
-        return refused(err, "it refused the login: check the user and password in its URL");
+        return refused(err, AV_PARENT_LOGIN_REFUSED);
     return ask_socks_to_connect(tunnel);
 }
 

@@ -8,14 +8,12 @@
 typedef struct {
     av_loop *loop;
     av_egress egress;
-    av_list idle; /* oldest first */
-    size_t idle_count;
+    av_list kept; /* oldest first */
+    size_t kept_count;
 } av_pool;
 
+/* It empties as its loop drains, or is cut. */
 void av_pool_init(av_pool *pool, av_loop *loop, av_egress egress);
-
-/* Close its streams first. */
-void av_pool_clear(av_pool *pool);
 
 /*
  * A stream on a kept connection, or NULL. With `careful`, for a request that could not be sent

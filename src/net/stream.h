@@ -18,6 +18,7 @@ enum {
     AV_EXCHANGE_SILENCE_MS = 10 * 60 * 1000,
     /* A little more, so that a client is still there to be told of a silent origin. */
     AV_CLIENT_SILENCE_MS = AV_EXCHANGE_SILENCE_MS + 30 * 1000,
+    AV_SEND_MAX = 64 * 1024 * 1024, /* in one call */
 };
 
 typedef struct av_stream av_stream;

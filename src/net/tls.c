@@ -7,7 +7,9 @@
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
-static const unsigned char protocols[] = "\x08http/1.1";
+/* ALPN names, each after its length. */
+static const unsigned char protocols[] = "\x02h2\x08http/1.1";
+enum { H2_ENTRY_SIZE = 3 };
 
 static SSL_CTX *client_context, *server_context;
 
@@ -84,14 +86,15 @@ static bool expect_peer(SSL *ssl, const av_authority *to)
            SSL_set_tlsext_host_name(ssl, to->host);
 }
 
-SSL *av_tls_client(const av_authority *to, av_err *err)
+SSL *av_tls_client(const av_authority *to, bool offer_h2, av_err *err)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    unsigned skipped = offer_h2 ? 0 : H2_ENTRY_SIZE;
 
     pthread_once(&once, make_client_context);
     SSL *ssl = client_context ? SSL_new(client_context) : NULL;
     if (!ssl || !expect_peer(ssl, to) ||
-        SSL_set_alpn_protos(ssl, protocols, sizeof protocols - 1) != 0)
+        SSL_set_alpn_protos(ssl, protocols + skipped, sizeof protocols - 1 - skipped) != 0)
         return setup_failed(ssl, err);
     SSL_set_connect_state(ssl);
     return ssl;
@@ -107,6 +110,16 @@ SSL *av_tls_server(X509 *certificate, EVP_PKEY *key, av_err *err)
         return setup_failed(ssl, err);
     SSL_set_accept_state(ssl);
     return ssl;
+}
+
+bool av_tls_chose_h2(const SSL *ssl)
+{
+    const unsigned char *name = NULL;
+    unsigned len = 0;
+
+    if (ssl)
+        SSL_get0_alpn_selected(ssl, &name, &len);
+    return av_str_is((av_str){(const char *)name, len}, "h2");
 }
 
 av_str av_tls_server_name(const SSL *ssl)

@@ -10,9 +10,12 @@
 enum { AV_TLS_HANDSHAKE_MS = 10 * 1000 };
 
 /* Verifies `to` against the system's roots, or SSL_CERT_FILE and SSL_CERT_DIR. */
-AV_MUST_USE SSL *av_tls_client(const av_authority *to, av_err *err);
+AV_MUST_USE SSL *av_tls_client(const av_authority *to, bool offer_h2, av_err *err);
 
 AV_MUST_USE SSL *av_tls_server(X509 *certificate, EVP_PKEY *key, av_err *err);
+
+/* `ssl` may be NULL. */
+bool av_tls_chose_h2(const SSL *ssl);
 
 /* The name in the client's hello; empty if it gave none. */
 av_str av_tls_server_name(const SSL *ssl);

@@ -1,9 +1,8 @@
 #include "proxy/exchange.h"
 
-#include "policy/inject.h"
+#include "policy/methods.h"
 #include "proxy/review.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 
 enum { QUEUE_MAX_MS = 2000, QUEUE_POLL_MS = 25 };
@@ -24,6 +23,8 @@ static void wind_up(av_exchange *x)
         av_limiter_leave(x->in_flight);
     if (x->upstream)
         av_stream_close(x->upstream);
+    av_exchange_release_request(x);
+    av_exchange_release_response(x);
     av_vault_view_release(x->vault);
 }
 
@@ -32,6 +33,19 @@ void av_exchange_end(av_exchange *x)
     wind_up(x);
     av_stream_close(x->client);
     av_free(x);
+}
+
+/*
+ * An origin that accepts early may go on reading; one that refuses has heard enough. A WebSocket
+ * closes on both sides when it does on one.
+ */
+void av_exchange_end_if_done(av_exchange *x)
+{
+    if (x->status == 101 && x->up.ended != x->down.ended)
+        av_stream_send_end(x->up.ended ? x->client : x->upstream, NULL);
+    else if (!x->down.ended || (!x->up.ended && x->status < 300))
+        return;
+    av_exchange_end(x);
 }
 
 static void refuse(av_exchange *x, const av_refusal *refusal)
@@ -100,10 +114,15 @@ static bool find_service(av_exchange *x, const av_identity *who)
                   "the services of vault %s are unreadable; set them again", x->vault->name);
 }
 
+static bool fits_protocol(const av_exchange *x, const av_service *service)
+{
+    return x->request.origin.protocol != AV_PROTOCOL_RAW ||
+           (service && service->auth.type == AV_AUTH_TUNNEL);
+}
+
 static bool authorize(av_exchange *x)
 {
     const av_service *service = x->service;
-    uint64_t max_bytes = x->worker->proxy->config.max_request_bytes;
 
     if (service && !service->enabled)
         return REFUSE(x, AV_REFUSE_DISABLED,
@@ -115,61 +134,14 @@ static bool authorize(av_exchange *x)
                       "service %s sends its credential over TLS only; use https://, or set "
                       "`plaintext: true` on the service",
                       service->name.ptr);
-    if (max_bytes && x->request.head->length > max_bytes)
-        return REFUSE(x, AV_REFUSE_REQUEST_TOO_LARGE,
-                      "the request body is over the server's --max-request-bytes, %" PRIu64,
-                      max_bytes);
-    return true;
-}
-
-/* An origin that misreads one request may take the next, credential and all, for its body. */
-static void set_terms_of_connection(av_exchange *x)
-{
-    av_origin *origin = &x->request.origin;
-    av_str vault_id = av_str_of(x->vault->id.text);
-
-    origin->private_ok = x->service && x->service->is_private;
-    AV_ASSERT(av_str_copy(vault_id, origin->tenant, sizeof origin->tenant));
-    AV_ASSERT(!x->service || av_str_copy(x->service->name, origin->tenant + vault_id.len,
-                                         sizeof origin->tenant - vault_id.len));
-}
-
-static void prepare_outgoing(av_exchange *x)
-{
-    const av_origin *origin = &x->request.origin;
-    av_authority_text host = av_authority_format(&origin->authority, av_default_port(origin->tls));
-    av_arena *arena = &x->client->arena;
-    av_fields passed = av_fields_end_to_end(&x->request.head->fields, arena);
-    av_head *out = &x->outgoing;
-
-    av_fields_remove(&passed, AV_STR("Host"));
-    av_fields_remove(&passed, AV_STR("X-Vault"));
-    *out = *x->request.head;
-    out->target = x->request.target;
-    out->fields = (av_fields){0};
-    av_fields_add(&out->fields, arena, AV_STR("Host"), av_arena_copy(arena, av_str_of(host.text)));
-    for (size_t i = 0; i < passed.count; i++)
-        av_fields_add(&out->fields, arena, passed.items[i].name, passed.items[i].value);
-}
-
-/* These methods ask the server to send the request back. */
-static bool is_echo(av_str method)
-{
-    return av_str_is_nocase(method, "TRACE") || av_str_is_nocase(method, "TRACK");
-}
-
-static bool inject(av_exchange *x)
-{
-    av_err err;
-
-    set_terms_of_connection(x);
-    prepare_outgoing(x);
-    if (!x->service || is_echo(x->outgoing.method))
-        return true;
-    if (!av_inject(x->vault->rules, x->service, &x->client->arena, &x->outgoing.fields, &err))
-        return REFUSE(x, AV_REFUSE_CREDENTIAL, "service %s: %s", x->service->name.ptr, err.message);
-    x->credentialed = x->service->key_count > 0;
-    return true;
+    if (service && !av_methods_allow(service, x->request.head, x->request.target))
+        return REFUSE(x, AV_REFUSE_METHOD,
+                      "service %s does not list this method, or the one that an override header or "
+                      "parameter names; a person can add it to the service's methods",
+                      service->name.ptr);
+    if (!fits_protocol(x, service))
+        return REFUSE(x, AV_REFUSE_REVOKED, "this host's service is no longer a tunnel");
+    return av_exchange_request_fits(x, x->request.head->length);
 }
 
 static av_limit *find_limit(const av_exchange *x)
@@ -201,7 +173,7 @@ static bool take_turn(av_exchange *x, av_limit *limit)
 
 static void proceed(av_exchange *x, const av_identity *who, av_limit *limit)
 {
-    if (take_turn(x, limit) && find_service(x, who) && authorize(x) && inject(x))
+    if (take_turn(x, limit) && find_service(x, who) && authorize(x) && av_exchange_prepare(x))
         av_exchange_forward(x);
 }
 
@@ -267,7 +239,10 @@ void av_exchange_review(av_exchange *x)
     if (!reauthenticate(x, &who) || x->queued || who.vault == x->vault)
         return;
     av_match now = match(x, &who, &service);
-    if (now == AV_MATCH_SERVICE ? !service->enabled : now != AV_MATCH_UNLISTED || x->credentialed)
+    bool allowed =
+        service ? service->enabled && av_methods_allow(service, x->request.head, x->request.target)
+                : now == AV_MATCH_UNLISTED && !x->credentialed;
+    if (!allowed || !fits_protocol(x, service))
         av_exchange_refuse(x, AV_REFUSE_REVOKED,
                            "the rule that allowed this request was disabled or removed");
 }

@@ -1,20 +1,43 @@
 /*
- * The one pipeline: authenticate, limit, match, authorize, inject (exchange.c), forward
- * (forward.c), log (exchange_log.c). An exchange frees itself when it ends.
+ * The one pipeline: authenticate, limit, match, authorize (exchange.c), inject (outgoing.c),
+ * forward and scrub (forward_*.c), log (exchange_log.c). An exchange frees itself when it ends.
  */
 #ifndef AV_EXCHANGE_H
 #define AV_EXCHANGE_H
 
+#include "policy/scrub_compressed.h"
+#include "policy/scrub_websocket.h"
+#include "policy/substitute.h"
 #include "proxy/identity.h"
 #include "proxy/refusal.h"
 
 /* However it came in. `origin` alone picks the policy, the credential and the address. */
 typedef struct {
     const av_head *head;
-    av_str target; /* path and query */
+    av_str target; /* path and query; empty for an opaque tunnel */
     av_origin origin;
     bool misdirected; /* it names another host than its tunnel does */
 } av_proxy_request;
+
+/* From the client to the origin. */
+typedef struct {
+    enum { AV_UP_STREAM, AV_UP_WHOLE_BODY, AV_UP_WEBSOCKET, AV_UP_HELLO } mode;
+    av_buf gathered; /* the body, or the hello */
+    av_substitute_websocket frames;
+    uint64_t bytes;
+    bool ended;
+} av_request_flow;
+
+/* From the origin to the client. One of the three scrubbers is used, if there are needles. */
+typedef struct {
+    av_head head;
+    av_timer *head_wait;
+    av_scrub plain;
+    av_scrub_compressed *compressed;
+    av_scrub_websocket frames;
+    uint64_t bytes;
+    bool ended;
+} av_response_flow;
 
 typedef struct {
     av_worker *worker;
@@ -31,9 +54,13 @@ typedef struct {
     av_timer *queued;
     av_head outgoing;
     bool credentialed;
+    const av_needles *needles; /* NULL if there is nothing to scrub */
 
-    uint64_t started_ms, request_bytes, response_bytes;
-    bool request_ended, response_ended;
+    av_request_flow up;
+    av_response_flow down;
+    bool switched; /* to WebSocket, or to a tunnel's bytes */
+
+    uint64_t started_ms;
     int status; /* 0 until a final one has gone to the client */
     const char *error_code;
     bool unlogged;
@@ -46,14 +73,24 @@ void av_exchange_start(av_worker *worker, av_stream *client, const av_claim *cla
 /* Ends the exchange if it would not be let in now. */
 void av_exchange_review(av_exchange *x);
 
-/* The rest is for the pipeline's own files. */
+/* The rest is for the pipeline's own files. Those that return false have ended the exchange. */
 
-/* Sends `x->outgoing`, and relays both ways from there on. */
-void av_exchange_forward(av_exchange *x);
+/* Makes `x->outgoing`. */
+AV_MUST_USE bool av_exchange_prepare(av_exchange *x);
+
 extern const av_stream_events av_exchange_client_events;
+AV_MUST_USE bool av_exchange_request_fits(av_exchange *x, uint64_t bytes);
+void av_exchange_forward(av_exchange *x);
+void av_exchange_switch_request(av_exchange *x);
+void av_exchange_release_request(av_exchange *x);
 
-/* Both free `x`. If the response has begun, a refusal cuts it off. */
+/* Sends `x->outgoing`, and relays the answer. */
+void av_exchange_open_upstream(av_exchange *x);
+void av_exchange_release_response(av_exchange *x);
+
+/* These free `x`. If the response has begun, a refusal cuts it off. */
 void av_exchange_end(av_exchange *x);
+void av_exchange_end_if_done(av_exchange *x);
 void av_exchange_refuse(av_exchange *x, av_refusal_cause cause, const char *format, ...)
     AV_PRINTF(3, 4);
 

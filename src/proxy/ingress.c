@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "net/h1.h"
+#include "net/h2.h"
 #include "net/socket.h"
 #include "net/tls.h"
 #include "proxy/exchange.h"
@@ -15,6 +16,7 @@ typedef struct {
     av_authority authority;
     av_conn *conn; /* from the CONNECT until HTTP is served on it again */
     bool tls;
+    av_protocol protocol; /* for the origin */
     bool hello_misdirected;
 } ingress;
 
@@ -49,11 +51,15 @@ static bool names_other_host(const ingress *in, av_str text)
 static void on_tunnel_request(void *user, av_stream *stream, const av_head *head)
 {
     const ingress *in = user;
-    av_proxy_request request = {head, head->target, {in->authority, in->tls}};
+    av_proxy_request request = {
+        head, head->target, {in->authority, in->tls, .protocol = in->protocol}};
     av_url url;
 
-    request.misdirected =
-        in->hello_misdirected || names_other_host(in, av_fields_get(&head->fields, AV_STR("Host")));
+    /* HTTP/2 has both :authority and Host. */
+    request.misdirected = in->hello_misdirected;
+    for (size_t i = 0; i < head->fields.count; i++)
+        if (av_str_eq_nocase(head->fields.items[i].name, AV_STR("Host")))
+            request.misdirected |= names_other_host(in, head->fields.items[i].value);
     if (!av_str_starts(head->target, AV_STR("/")) && av_url_parse(head->target, &url)) {
         request.target = av_url_origin_form(&url, &stream->arena);
         request.misdirected |= strcmp(url.authority.host, in->authority.host) != 0;
@@ -66,11 +72,11 @@ static void on_tunnel_request(void *user, av_stream *stream, const av_head *head
         av_exchange_start(in->worker, stream, &in->claim, &request);
 }
 
-static void serve_tunnel(ingress *in)
+static void serve_tunnel(ingress *in, bool http2)
 {
     static const av_http_handler handler = {on_tunnel_request, on_close};
 
-    av_h1_serve(AV_STEAL(in->conn), &handler, in);
+    (http2 ? av_h2_serve : av_h1_serve)(AV_STEAL(in->conn), &handler, in);
 }
 
 static void on_tunnel_error(void *user, const av_err *err)
@@ -90,7 +96,7 @@ static void on_handshake_done(void *user)
 
     /* Some clients put a bare IPv6 address there, which no authority is written as. */
     in->hello_misdirected = !av_str_is(name, in->authority.host) && names_other_host(in, name);
-    serve_tunnel(in);
+    serve_tunnel(in, av_tls_chose_h2(av_conn_tls(in->conn)));
 }
 
 static void intercept_tls(ingress *in)
@@ -113,14 +119,20 @@ static void intercept_tls(ingress *in)
     av_conn_start_tls(in->conn, ssl);
 }
 
+/* A client that speaks HTTP/2 without TLS knows that the origin does. */
 static void on_first_bytes(void *user, av_str *bytes)
 {
-    if (bytes->len == 0)
+    ingress *in = user;
+    av_str preface = AV_STR(AV_H2_PREFACE_START);
+
+    if (bytes->len < preface.len && av_str_starts(preface, *bytes))
         return;
+    if (av_str_starts(*bytes, preface))
+        in->protocol = AV_PROTOCOL_H2C;
     if (bytes->ptr[0] == TLS_HANDSHAKE_RECORD)
-        intercept_tls(user);
+        intercept_tls(in);
     else
-        serve_tunnel(user);
+        serve_tunnel(in, in->protocol == AV_PROTOCOL_H2C);
 }
 
 static void on_unused_tunnel(void *user)
@@ -131,7 +143,17 @@ static void on_unused_tunnel(void *user)
     av_free(in);
 }
 
-/* Policy waits for the requests inside, where a client can read a refusal. */
+static bool is_opaque(const av_identity *who, const av_authority *to)
+{
+    const av_service *service;
+
+    return av_ruleset_match(who->vault->rules, &who->principal->policy, to, AV_STR(""), &service) ==
+               AV_MATCH_SERVICE &&
+           service->auth.type == AV_AUTH_TUNNEL;
+}
+
+/* Unless the tunnel is opaque, policy waits for the requests inside, where a refusal can be read.
+ */
 static void open_tunnel(ingress *in, av_stream *stream, const av_head *head)
 {
     static const av_conn_events events = {NULL, on_first_bytes, on_unused_tunnel, NULL,
@@ -145,6 +167,11 @@ static void open_tunnel(ingress *in, av_stream *stream, const av_head *head)
     if (!av_claim_read(in->worker, stream, head, &in->claim) ||
         !av_authenticate(in->worker, stream, &in->claim, &identity))
         return;
+    if (is_opaque(&identity, &in->authority)) {
+        av_proxy_request request = {head, AV_STR(""), {in->authority, .protocol = AV_PROTOCOL_RAW}};
+        av_exchange_start(in->worker, stream, &in->claim, &request);
+        return;
+    }
     in->conn = av_h1_take_connection(stream);
     av_buf_add(av_conn_output(in->conn), AV_STR("HTTP/1.1 200 Connection Established\r\n\r\n"));
     av_conn_attach(in->conn, &events, in);

@@ -19,7 +19,8 @@ static bool worker_init(av_worker *worker, av_proxy *proxy, av_err *err)
     worker->proxy = proxy;
     worker->leaves = av_leaves_new(proxy->config.ca);
     av_list_init(&worker->exchanges);
-    av_pool_init(&worker->pool, av_io_thread_loop(worker->thread), (av_egress){&proxy->guard});
+    av_pool_init(&worker->pool, av_io_thread_loop(worker->thread),
+                 (av_egress){&proxy->guard, proxy->config.parent});
     av_review_init(worker);
     return av_io_thread_listen(worker->thread, proxy->config.listener, av_ingress_accept, worker,
                                err);
@@ -31,7 +32,6 @@ static void proxy_free(av_proxy *proxy)
         av_worker *worker = &proxy->workers[i];
 
         av_review_close(worker);
-        av_pool_clear(&worker->pool);
         av_io_thread_free(worker->thread);
         av_leaves_free(worker->leaves);
         av_snapshot_release(worker->snapshot);

@@ -3,6 +3,7 @@
 #define AV_PROXY_H
 
 #include "crypto/ca.h"
+#include "net/parent.h"
 #include "policy/address.h"
 #include "vault/log_queue.h"
 #include "vault/snapshot.h"
@@ -13,6 +14,7 @@ typedef struct {
     av_endpoint own_listeners[2]; /* the API's and this one, which are never dialled */
     const char *base_url;         /* of the API, for the help in refusals */
     uint64_t max_request_bytes, max_response_bytes; /* 0 for no limit */
+    const av_parent *parent;                        /* or NULL */
     const av_ca *ca;
     av_publisher *snapshots;
     av_log_queue *log;

@@ -17,12 +17,16 @@ static const struct {
     [AV_REFUSE_UNMATCHED] = {403, "no_match", "forbidden", true},
     [AV_REFUSE_TLS_REQUIRED] = {403, "tls_required", "tls_required"},
     [AV_REFUSE_DISABLED] = {403, "no_match", "service_disabled", true},
+    [AV_REFUSE_METHOD] = {403, "method_not_allowed", "method_not_allowed", true},
     [AV_REFUSE_REVOKED] = {403, "revoked", "revoked"},
     [AV_REFUSE_CREDENTIAL] = {502, "credential_not_found", "credential_not_found", true},
     [AV_REFUSE_BROKEN_RULES] = {500, "no_match", "internal"},
     [AV_REFUSE_REQUEST_TOO_LARGE] = {413, "request_too_large"},
     [AV_REFUSE_REQUEST_UNREADABLE] = {400, "request_read_error"},
     [AV_REFUSE_UPSTREAM] = {502, "upstream_error", "upstream_error"},
+    [AV_REFUSE_SUBSTITUTION] = {502, "substitution_error"},
+    [AV_REFUSE_UNREADABLE] = {502, "unreadable_response", "unreadable_response"},
+    [AV_REFUSE_SECRET] = {502, "secret_cut", "secret_cut"},
     [AV_REFUSE_RESPONSE_TOO_LARGE] = {502, "response_too_large", "response_too_large"},
 };
 

@@ -16,6 +16,7 @@ typedef struct {
     av_leaves *leaves;
     av_snapshot *snapshot;
     av_list exchanges;
+    size_t gathered_bytes; /* of request bodies that are held whole */
     uv_async_t snapshot_changed;
     uv_timer_t token_expiry;
     int64_t next_expiry; /* of any running exchange's token; 0 for none */

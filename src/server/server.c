@@ -4,6 +4,7 @@
 #include "base/env.h"
 #include "net/socket.h"
 #include "proxy/proxy.h"
+#include "server/process.h"
 #include "vault/publish.h"
 #include "vault/upkeep.h"
 #include "vault/users.h"
@@ -28,10 +29,25 @@ struct av_server {
 
     av_log_queue *log;
     av_upkeep *upkeep;
+    av_parent *parent;
     av_proxy *proxy;
     av_api *api;
     av_httpd *httpd;
 };
+
+/* Never HTTPS_PROXY: in a shell that `run` started, that names this very server. */
+static bool read_parent(av_server *server, av_err *err)
+{
+    static const char name[] = "AGENT_VAULT_UPSTREAM_PROXY";
+    AV_AUTO(av_buf) url = {.max = 2 * AV_KIB};
+
+    if (!av_process_take_env(name, &url, err))
+        return false;
+    if (url.len == 0)
+        return true;
+    server->parent = av_parent_new(av_buf_cstr(&url), av_env("AGENT_VAULT_UPSTREAM_NO_PROXY"), err);
+    return server->parent || av_err_wrap(err, "%s", name);
+}
 
 av_server *av_server_load(av_state *state, av_err *err)
 {
@@ -45,7 +61,7 @@ av_server *av_server_load(av_state *state, av_err *err)
         .proxy_port.fd = -1,
         .log = av_log_queue_new(),
     };
-    if (!av_txn_begin(&txn, &server->core, err) ||
+    if (!read_parent(server, err) || !av_txn_begin(&txn, &server->core, err) ||
         !av_txn_end(&txn, av_vault_ensure_default(&txn, err) && av_publish_all(&txn, err), err))
         return NULL;
     return AV_STEAL(server);
@@ -117,6 +133,7 @@ static bool start_proxy(av_server *server, const av_server_options *options, av_
 {
     const av_proxy_config config = {
         .listener = take(&server->proxy_port),
+        .parent = server->parent,
         .own_listeners = {server->api_port.at, server->proxy_port.at},
         .base_url = server->base_url,
         .max_request_bytes = options->max_request_bytes,
@@ -197,6 +214,7 @@ void av_server_stop(av_server *server)
         av_proxy_finish(server->proxy);
     if (server->upkeep)
         av_upkeep_finish(server->upkeep);
+    av_parent_free(server->parent);
     av_api_free(server->api);
     av_log_queue_free(server->log);
     av_publisher_free(server->core.snapshots);

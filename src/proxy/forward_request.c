@@ -1,0 +1,184 @@
+/* From the client to the origin. A side that falls behind pauses the other. */
+#include "proxy/exchange.h"
+
+#include "policy/hello.h"
+#include "policy/methods.h"
+
+#include <inttypes.h>
+
+enum { GATHERED_PER_WORKER_MAX = 4 * AV_SUBSTITUTED_BODY_MAX };
+
+static av_substituter substituter(const av_exchange *x)
+{
+    return (av_substituter){x->vault->rules, x->service};
+}
+
+static void send_on(av_exchange *x, av_str data)
+{
+    if (!av_stream_send_data(x->upstream, data))
+        av_stream_set_paused(x->client, true);
+}
+
+/* False if it has ended the exchange. */
+static bool gather(av_exchange *x, av_str data)
+{
+    if (data.len > GATHERED_PER_WORKER_MAX - x->worker->gathered_bytes) {
+        av_exchange_refuse(x, AV_REFUSE_CONCURRENCY,
+                           "the server is holding too many request bodies for substitution");
+        return false;
+    }
+    if (!av_buf_put(&x->up.gathered, data)) {
+        av_exchange_refuse(x, AV_REFUSE_REQUEST_TOO_LARGE,
+                           "a request body has at most 64 MiB where placeholders are substituted");
+        return false;
+    }
+    x->worker->gathered_bytes += data.len;
+    return true;
+}
+
+static av_buf take_gathered(av_exchange *x)
+{
+    x->worker->gathered_bytes -= x->up.gathered.len;
+    return av_buf_move(&x->up.gathered);
+}
+
+static void check_hello(av_exchange *x)
+{
+    const av_authority *to = &x->request.origin.authority;
+    av_hello_verdict verdict = av_hello_check(av_buf_str(&x->up.gathered), to);
+
+    if (verdict == AV_HELLO_REFUSED) {
+        av_exchange_refuse(x, AV_REFUSE_MISDIRECTED, "the TLS hello does not name %s", to->host);
+    } else if (verdict == AV_HELLO_PASSES) {
+        AV_AUTO(av_buf) start = take_gathered(x);
+        x->up.mode = AV_UP_STREAM;
+        send_on(x, av_buf_str(&start));
+    }
+}
+
+static void substitute_frames(av_exchange *x, av_str data)
+{
+    av_substituter with = substituter(x);
+    av_err err;
+
+    if (av_substitute_websocket_feed(&x->up.frames, &with, data, &data, &err))
+        send_on(x, data);
+    else
+        av_exchange_refuse(x, AV_REFUSE_SUBSTITUTION, "%s", err.message);
+}
+
+static void on_data(void *user, av_str data)
+{
+    av_exchange *x = user;
+
+    x->up.bytes += data.len;
+    if (!x->switched && !av_exchange_request_fits(x, x->up.bytes))
+        return;
+    if (x->up.mode == AV_UP_STREAM)
+        send_on(x, data);
+    else if (x->up.mode == AV_UP_WEBSOCKET)
+        substitute_frames(x, data);
+    else if (gather(x, data) && x->up.mode == AV_UP_HELLO)
+        check_hello(x);
+}
+
+/* False if it has ended the exchange. */
+static bool send_whole_body(av_exchange *x)
+{
+    AV_AUTO(av_buf) body = take_gathered(x);
+    av_substituter with = substituter(x);
+    av_err err;
+
+    if (!av_substitute_body(&with, &x->outgoing, &body, &err)) {
+        av_exchange_refuse(x, AV_REFUSE_SUBSTITUTION, "%s", err.message);
+        return false;
+    }
+    x->outgoing.body = AV_BODY_SIZED;
+    x->outgoing.length = body.len;
+    av_exchange_open_upstream(x);
+    av_stream_send_data(x->upstream, av_buf_str(&body));
+    return true;
+}
+
+static bool may_trail(av_str name)
+{
+    return !av_str_is_nocase(name, "X-Vault") && !av_is_method_override(name);
+}
+
+static void on_end(void *user, const av_fields *trailers)
+{
+    av_exchange *x = user;
+    av_fields passed = av_fields_end_to_end(trailers, &x->client->arena);
+
+    if (x->up.mode == AV_UP_WHOLE_BODY && !send_whole_body(x))
+        return;
+    /* Some servers merge trailers into the head, where one could displace a credential. */
+    av_fields_keep(&passed, may_trail);
+    for (size_t i = 0; passed.count > 0 && i < x->outgoing.fields.count; i++)
+        av_fields_remove(&passed, x->outgoing.fields.items[i].name);
+    av_stream_send_end(x->upstream, &passed);
+    x->up.ended = true;
+    av_exchange_end_if_done(x);
+}
+
+static void on_drain(void *user)
+{
+    av_exchange *x = user;
+
+    if (x->upstream)
+        av_stream_set_paused(x->upstream, false);
+}
+
+static void on_abort(void *user, const av_err *err)
+{
+    av_exchange *x = user;
+
+    if (err->kind == AV_ERR_INVALID) {
+        av_exchange_refuse(x, AV_REFUSE_REQUEST_UNREADABLE, "%s", err->message);
+        return;
+    }
+    if (!x->down.ended && !x->error_code)
+        x->error_code = "client_closed";
+    av_exchange_end(x);
+}
+
+const av_stream_events av_exchange_client_events = {NULL, on_data, on_end, on_drain, on_abort};
+
+bool av_exchange_request_fits(av_exchange *x, uint64_t bytes)
+{
+    uint64_t max = x->worker->proxy->config.max_request_bytes;
+
+    if (max == 0 || bytes <= max)
+        return true;
+    av_exchange_refuse(x, AV_REFUSE_REQUEST_TOO_LARGE,
+                       "the request body is over the server's --max-request-bytes, %" PRIu64, max);
+    return false;
+}
+
+void av_exchange_forward(av_exchange *x)
+{
+    x->up.gathered.max = AV_SUBSTITUTED_BODY_MAX;
+    if (!x->credentialed || !av_substitutes_in_body(x->service, &x->outgoing)) {
+        av_exchange_open_upstream(x);
+        return;
+    }
+    x->up.mode = AV_UP_WHOLE_BODY;
+    av_stream_welcome_body(x->client, x->request.head);
+    av_fields_remove(&x->outgoing.fields, AV_STR("Expect"));
+}
+
+void av_exchange_switch_request(av_exchange *x)
+{
+    x->up.ended = false;
+    if (x->request.origin.protocol == AV_PROTOCOL_RAW)
+        x->up.mode = AV_UP_HELLO;
+    else if (x->credentialed && av_service_substitutes(x->service, AV_SURFACE_WEBSOCKET))
+        x->up.mode = AV_UP_WEBSOCKET;
+}
+
+void av_exchange_release_request(av_exchange *x)
+{
+    AV_AUTO(av_buf) unsent = take_gathered(x);
+
+    av_substitute_websocket_clear(&x->up.frames);
+}
