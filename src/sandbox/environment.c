@@ -10,7 +10,8 @@ enum { NAME_MAX_BYTES = 255, REQUESTED_MAX = 256 };
 // clang-format off
 const char *const av_bundle_variables[] = {
     "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "AWS_CA_BUNDLE",
-    "PIP_CERT", "CARGO_HTTP_CAINFO", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", NULL,
+    "PIP_CERT", "CARGO_HTTP_CAINFO", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "NPM_CONFIG_CAFILE",
+    "npm_config_cafile", NULL,
 };
 static const char *const ca_variables[] = {"NODE_EXTRA_CA_CERTS", "DENO_CERT", NULL};
 static const char *const proxy_variables[] = {
@@ -22,8 +23,8 @@ static const char *const bypass_variables[] = {"NO_PROXY", "no_proxy", NULL};
 static const char *const withheld[] = {
     "AGENT_VAULT_TOKEN", "AGENT_VAULT_ADDR", "AGENT_VAULT_VAULT", "NODE_USE_ENV_PROXY",
     "ALL_PROXY", "all_proxy",
-    "AGENT_VAULT_*PASSWORD*", "INFISICAL_UNIVERSAL_AUTH_CLIENT_SECRET",
-    "INFISICAL_LDAP_AUTH_PASSWORD", NULL,
+    "AGENT_VAULT_*PASSWORD*", "AGENT_VAULT_UPSTREAM_PROXY",
+    "INFISICAL_UNIVERSAL_AUTH_CLIENT_SECRET", "INFISICAL_LDAP_AUTH_PASSWORD", NULL,
 };
 
 static const char *const inherited_by_sandboxes[] = {
@@ -40,7 +41,7 @@ static const char *const never_placeholders[] = {
     "EDITOR", "VISUAL", "PAGER", "BROWSER", "SSL_CERT_DIR", "SSH_AUTH_SOCK", "*_ASKPASS",
     "NODE_OPTIONS", "PYTHONSTARTUP", "PERL5LIB", "PERL5OPT", "RUBYLIB", "RUBYOPT", "*JAVA*_OPTIONS",
     "GIT_CONFIG*", "GIT_DIR", "GIT_SSH", "GIT_SSH_COMMAND", "GIT_SSL_NO_VERIFY", "GIT_EDITOR",
-    "GIT_PAGER", "DOCKER_HOST", "CLAUDE_CONFIG_DIR", NULL,
+    "GIT_PAGER", "DOCKER_HOST", "CLAUDE_CONFIG_DIR", "*WGETRC", NULL,
 };
 // clang-format on
 

@@ -13,6 +13,7 @@ PROXY_VARIABLES = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "OP
 BUNDLE_VARIABLES = [
     *("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "AWS_CA_BUNDLE"),
     *("PIP_CERT", "CARGO_HTTP_CAINFO", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH"),
+    *("NPM_CONFIG_CAFILE", "npm_config_cafile"),
 ]
 CONTAINER = ("run", "--sandbox=container")
 
