@@ -9,7 +9,7 @@ import pytest
 from lab import Authority, Network, Resolver, Server, UnavailableError, Upstreams, User
 from lab.docker import ORDINARY_UID, Engine
 from lab.neighbour import Neighbour
-from lab.supplies import claude_code
+from lab.supplies import PROGRAMS
 
 
 def pytest_addoption(parser):
@@ -47,7 +47,7 @@ def binary(pytestconfig):
 def supplies(request, binary):
     """What the chosen tests need from outside, or why each is lacking."""
     wanted = {name for test in request.session.items for name in needs(test)}
-    sources = {"claude": claude_code, "docker": lambda: Engine.prepare(binary)}
+    sources = PROGRAMS | {"docker": lambda: Engine.prepare(binary)}
     fetched = {}
     for name in wanted & sources.keys():
         try:
@@ -108,9 +108,15 @@ def server(new_server):
     return new_server()
 
 
-@pytest.fixture(scope="session")
-def claude(supplies):
-    return supply(supplies, "claude")
+def program_fixture(name):
+    @pytest.fixture(scope="session", name=name)
+    def path_of_program(supplies):
+        return supply(supplies, name)
+
+    return path_of_program
+
+
+globals().update({name: program_fixture(name) for name in PROGRAMS})
 
 
 @pytest.fixture(scope="session")

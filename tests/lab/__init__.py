@@ -21,7 +21,7 @@ server      `Server`: started by hand as `user`, with its owner logged in
 new_server  the same, with your own flags and environment
 docker      `Engine`: a Docker engine inside the lab, with the bundled image (needs root)
 neighbour   `Neighbour`: another machine, one hop away
-claude      the path of the real Claude Code
+claude      the path of the real Claude Code; lab.supplies.PROGRAMS has the other clients
 
 `--binary PATH` picks the build under test. When a test ends, its processes are stopped by id, and
 a sanitizer report from any of them fails it.

@@ -15,7 +15,7 @@ class Server:
     """Runs as `user`, who stops it on closing. `api` calls it as the owner."""
 
     def __init__(self, user: User, *flags: str, env: dict[str, str] | None = None) -> None:
-        self.user, self._flags, self._env = user, flags, env
+        self.user, self._flags, self.env = user, flags, env
         self.port, self.proxy_port = free_ports(2)
         self.address = f"http://127.0.0.1:{self.port}"
         self.log = user.logs / f"server.{self.port}"
@@ -33,7 +33,7 @@ class Server:
         with self.log.open("a") as log:
             self.process = self.user.spawn(
                 *("server", "--password-stdin", *ports, *self._flags),
-                env=self._env,
+                env=self.env,
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,

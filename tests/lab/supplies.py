@@ -1,6 +1,7 @@
 """What the lab takes from package registries. Fetch it before entering: there is no way back."""
 
 import fcntl
+import hashlib
 import os
 import platform
 import shutil
@@ -9,9 +10,11 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from lab.support import tool
+from lab.support import SYSTEM_PATH, UnavailableError, tool
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "agent-vault-lab")
+CLIENTS = Path(__file__).parent / "clients"
+NODE_22 = f"node-linux-{'arm64' if platform.machine() == 'aarch64' else 'x64'}@22"
 CLAUDE_CODE = "@anthropic-ai/claude-code@2.1"
 
 
@@ -38,6 +41,61 @@ def claude_code() -> Path:
     return cached("claude-code", install) / "bin/claude"
 
 
+def _versioned(name: str, source: Path) -> str:
+    return f"{name}-{hashlib.sha256(source.read_bytes()).hexdigest()[:12]}"
+
+
+def _python_with_clients(name: str, interpreter: str | Path) -> Path:
+    requirements = CLIENTS / "requirements.txt"
+
+    def install(folder: Path) -> None:
+        tool(interpreter, "-m", "venv", folder)
+        tool(folder / "bin/python", "-m", "pip", "install", "--requirement", requirements)
+
+    return cached(_versioned(name, requirements), install) / "bin/python"
+
+
+def python() -> Path:
+    return _python_with_clients("python-clients", sys.executable)
+
+
+def python313() -> Path:
+    def install(folder: Path) -> None:
+        _conda(folder, CACHE / "python-3.13", "python=3.13")
+
+    interpreter: str | Path | None = shutil.which("python3.13", path=SYSTEM_PATH)
+    if not interpreter and not shutil.which("micromamba"):
+        raise UnavailableError("install Python 3.13, or micromamba to fetch it")
+    interpreter = interpreter or cached("python-3.13", install) / "bin/python"
+    return _python_with_clients("python-3.13-clients", interpreter)
+
+
+def node22() -> Path:
+    def install(folder: Path) -> None:
+        tool("npm", "install", "--global", "--prefix", folder, NODE_22)
+
+    return cached("node-22", install) / "bin/node"
+
+
+def go_client() -> Path:
+    source = CLIENTS / "fetch.go"
+
+    def build(folder: Path) -> None:
+        tool("go", "build", "-o", folder / "fetch", source, env={"CGO_ENABLED": "0"})
+
+    return cached(_versioned("go-client", source), build) / "fetch"
+
+
+# Each is a fixture of this name, whose value is the program's path.
+PROGRAMS = {
+    "claude": claude_code,
+    "go_client": go_client,
+    "node22": node22,
+    "python": python,
+    "python313": python313,
+}
+
+
 def base_image_stand_in() -> Path:
     """A root file system like that of node:22-bookworm-slim, for where it cannot be pulled."""
 
@@ -54,16 +112,19 @@ def base_image_stand_in() -> Path:
     return cached("base-image", build) / "root.tar"
 
 
+def _conda(prefix: Path, moves_to: Path, package: str) -> None:
+    tool(
+        *("micromamba", "create", "--yes", "--prefix", prefix, f"--relocate-prefix={moves_to}"),
+        *("--always-copy", "--override-channels", "--channel=conda-forge", package),
+    )
+
+
 def _install_node(root: Path) -> None:
     prefix = root / "opt/node"
     if shutil.which("micromamba"):
-        tool(
-            *("micromamba", "create", "--yes", "--prefix", prefix, "--relocate-prefix=/opt/node"),
-            *("--always-copy", "--override-channels", "--channel=conda-forge", "nodejs=22"),
-        )
+        _conda(prefix, Path("/opt/node"), "nodejs=22")
     else:
-        node = f"node-linux-{'arm64' if platform.machine() == 'aarch64' else 'x64'}@22"
-        tool("npm", "install", "--global", "--prefix", prefix, node, "npm@10")
+        tool("npm", "install", "--global", "--prefix", prefix, NODE_22, "npm@10")
     for name in ("node", "npm", "npx"):
         (root / "usr/local/bin" / name).symlink_to(f"/opt/node/bin/{name}")
 
