@@ -31,3 +31,24 @@ class Comparison:
         verdict = "met" if self.met else "MISSED"
         lines.append(f"  {'ratio':<14}{self.ratio:9.2f}  target {self.target_ratio:g}: {verdict}")
         return "\n".join(lines)
+
+
+@dataclass
+class Bound:
+    """Figures of our own that must each stay under a limit."""
+
+    what: str
+    unit: str
+    limit: float
+    values: dict[str, float]
+
+    @property
+    def met(self) -> bool:
+        return max(self.values.values()) < self.limit
+
+    def __str__(self) -> str:
+        lines = [f"{self.what}, {self.unit}"]
+        lines += [f"  {name:<14}{value:9.1f}" for name, value in self.values.items()]
+        return "\n".join(
+            [*lines, f"  target under {self.limit:g}: {'met' if self.met else 'MISSED'}"]
+        )

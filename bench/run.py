@@ -9,12 +9,14 @@ import sys
 import tempfile
 from pathlib import Path
 
+import bulk_memory
 import launch
 import request_cost
 from lab import Authority, Network, UnavailableError, User
 from lab.docker import Engine
+from report import Bound, Comparison
 
-BENCHMARKS = ("request", "launch")
+BENCHMARKS = ("request", "memory", "launch")
 
 
 def describe_machine() -> str:
@@ -30,11 +32,14 @@ def run(binary: Path, chosen: list[str], stack: contextlib.ExitStack) -> bool:
 
     print(describe_machine())
     all_met = True
+    result: Bound | Comparison
     for name in chosen:
         with contextlib.closing(User(binary, ca.path)) as user:
             if name == "launch":
                 engine.start()
                 result = launch.measure(engine, user)
+            elif name == "memory":
+                result = bulk_memory.measure(network, ca, user)
             else:
                 result = request_cost.measure(network, ca, user)
         print(f"\n{result}", flush=True)
