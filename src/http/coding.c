@@ -13,6 +13,14 @@ struct av_inflater {
     bool started, ended;
 };
 
+/* These protocols compress each message, inside their own framing. */
+static const struct {
+    av_str used, accepted;
+} per_message[] = {
+    {AV_STR_INIT("grpc-encoding"), AV_STR_INIT("grpc-accept-encoding")},
+    {AV_STR_INIT("connect-content-encoding"), AV_STR_INIT("connect-accept-encoding")},
+};
+
 static av_coding coding_named(av_str name)
 {
     if (name.len == 0 || av_str_is_nocase(name, "identity"))
@@ -32,11 +40,12 @@ av_coding av_coding_of(const av_fields *fields)
         if (coding_named(name) != AV_CODING_NONE)
             coding = coding == AV_CODING_NONE ? coding_named(name) : AV_CODING_UNKNOWN;
 
-    /* gRPC compresses each message, inside its own framing. */
-    walk = (av_field_walk){fields, AV_STR("grpc-encoding")};
-    while (av_field_walk_next(&walk, &name))
-        if (coding_named(name) != AV_CODING_NONE)
-            coding = AV_CODING_UNKNOWN;
+    for (size_t i = 0; i < AV_COUNT(per_message); i++) {
+        walk = (av_field_walk){fields, per_message[i].used};
+        while (av_field_walk_next(&walk, &name))
+            if (coding_named(name) != AV_CODING_NONE)
+                coding = AV_CODING_UNKNOWN;
+    }
     return coding;
 }
 
@@ -70,7 +79,8 @@ void av_coding_narrow(av_fields *fields, av_arena *arena)
         replace_if_present(fields, arena, walk.name,
                            kept.len > 0 ? av_arena_copy(arena, av_buf_str(&kept))
                                         : AV_STR("identity"));
-    replace_if_present(fields, arena, AV_STR("grpc-accept-encoding"), AV_STR("identity"));
+    for (size_t i = 0; i < AV_COUNT(per_message); i++)
+        replace_if_present(fields, arena, per_message[i].accepted, AV_STR("identity"));
 }
 
 static void *zlib_alloc(AV_UNUSED void *user, unsigned count, unsigned size)

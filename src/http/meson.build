@@ -1,5 +1,6 @@
 sources += files(
   'coding.c',
+  'grpc.c',
   'h1_parse.c',
   'h1_write.c',
   'message.c',

@@ -3,7 +3,8 @@
 #include "net/h1.h"
 
 enum {
-    REPLAY_MAX = 64 * 1024, /* of a body, kept in case it must be sent again */
+    REPLAY_MAX = 4 * 1024 * 1024, /* of a body, kept in case it must be sent again */
+    REPLAY_PER_POOL_MAX = 64 * 1024 * 1024,
     ATTEMPTS_MAX = 3,
 };
 
@@ -44,6 +45,7 @@ static bool is_idempotent(const av_head *head)
 static void never_resend(request *r)
 {
     r->attempts_left = 0;
+    r->pool->replay_bytes -= r->body.len;
     av_buf_clear(&r->body);
 }
 
@@ -118,7 +120,7 @@ static bool carry_on(request *r, av_stream *carrier)
     bool has_room = r->body.len == 0 || av_stream_send_data(carrier, av_buf_str(&r->body));
     if (r->ended)
         av_stream_send_end(carrier, &r->trailers);
-    if (--r->attempts_left == 0 || r->body.len > REPLAY_MAX)
+    if (--r->attempts_left == 0 || AV_MAX(r->body.len, r->head.length) > REPLAY_MAX)
         never_resend(r);
     return has_room;
 }
@@ -163,7 +165,7 @@ static void send_head(av_stream *stream, const av_head *head)
     request *r = request_of(stream);
 
     r->head = *head;
-    if (r->origin.protocol != AV_PROTOCOL_RAW && av_h1_is_needed(head))
+    if (r->origin.protocol == AV_PROTOCOL_ANY && av_h1_is_needed(head))
         r->origin.protocol = AV_PROTOCOL_HTTP1;
     if (av_egress_forwards(&r->pool->egress, &r->origin))
         address_to_parent(r);
@@ -182,10 +184,13 @@ static bool send_data(av_stream *stream, av_str data)
 {
     request *r = request_of(stream);
 
-    if (r->carrier && r->body.len + data.len > REPLAY_MAX)
+    if (r->carrier && (r->body.len + data.len > REPLAY_MAX ||
+                       r->pool->replay_bytes + data.len > REPLAY_PER_POOL_MAX))
         never_resend(r);
-    if (r->attempts_left > 0)
+    if (r->attempts_left > 0) {
         AV_ASSERT(av_buf_put(&r->body, data));
+        r->pool->replay_bytes += data.len;
+    }
     return r->carrier && av_stream_send_data(r->carrier, data);
 }
 
@@ -217,7 +222,7 @@ static void close_request(av_stream *stream)
         av_dial_cancel(r->dial);
     if (r->carrier)
         av_stream_close(r->carrier);
-    av_buf_clear(&r->body);
+    never_resend(r);
     av_arena_clear(&stream->arena);
     av_free(r);
 }

@@ -20,6 +20,7 @@ struct av_h2 {
     av_task flush;
     av_timer *idle, *ping;
     uint64_t last_heard_ms;
+    size_t field_bytes; /* decoded from the input in hand */
 
     const av_http_handler *handler; /* a server's */
     void (*gone)(void *user);       /* a client's */

@@ -8,6 +8,9 @@
 /* What HTTP/1 spends on a field besides its name and value, so that one limit serves both. */
 enum { FIELD_OVERHEAD = 4 };
 
+/* One byte on the wire can stand for a field of 4 KiB. */
+enum { FIELD_BYTES_PER_READ_MAX = 4 * 1024 * 1024 };
+
 static av_h2_stream *find(nghttp2_session *engine, int32_t id)
 {
     return nghttp2_session_get_stream_user_data(engine, id);
@@ -48,12 +51,16 @@ static bool is_too_large(const av_h2_stream *s)
 
 static int on_header(nghttp2_session *engine, const nghttp2_frame *frame, const uint8_t *name_bytes,
                      size_t name_len, const uint8_t *value_bytes, size_t value_len,
-                     AV_UNUSED uint8_t flags, AV_UNUSED void *session)
+                     AV_UNUSED uint8_t flags, void *user)
 {
+    av_h2 *session = user;
     av_h2_stream *s = find(engine, frame->hd.stream_id);
     av_str name = {(const char *)name_bytes, name_len};
     uint64_t status = 0;
 
+    session->field_bytes += name_len + value_len;
+    if (session->field_bytes > FIELD_BYTES_PER_READ_MAX)
+        return NGHTTP2_ERR_CALLBACK_FAILURE;
     if (!s || (s->head_received && !s->held))
         return 0;
     s->incoming_size += name_len + value_len + FIELD_OVERHEAD;

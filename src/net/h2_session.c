@@ -101,6 +101,7 @@ static void on_read(void *user, av_str *in)
     if (bytes.len == 0)
         return;
     session->last_heard_ms = av_loop_now(session->loop);
+    session->field_bytes = 0;
     av_timer_cancel(&session->ping);
 
     ssize_t result =

@@ -10,6 +10,7 @@ typedef struct {
     av_egress egress;
     av_list kept; /* oldest first */
     size_t kept_count;
+    size_t replay_bytes; /* of request bodies, kept in case a connection fails them */
 } av_pool;
 
 /* It empties as its loop drains, or is cut. */

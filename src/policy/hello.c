@@ -35,7 +35,7 @@ static bool names_host(av_str extension, const av_authority *to)
         !take_vector(&list, 2, &name) || list.len > 0 || extension.len > 0)
         return false;
     return av_str_is(name, to->host) || (av_authority_parse(name, 0, &named) && named.port == 0 &&
-                                         strcmp(named.host, to->host) == 0);
+                                         av_str_is(av_str_of(named.host), to->host));
 }
 
 static bool hello_is_for(av_str hello, const av_authority *to)
@@ -64,6 +64,19 @@ static bool is_tls(av_str start)
     return start.ptr[0] >= FIRST_RECORD_TYPE && start.ptr[0] <= LAST_RECORD_TYPE;
 }
 
+/* A length of 8, and a code that ends in 0x2f for TLS or 0x30 for GSSAPI. */
+static const av_str postgres_request = AV_STR_INIT("\0\0\0\x08\x04\xd2\x16");
+
+size_t av_hello_preamble(av_str start)
+{
+    size_t len = 0;
+
+    while (start.len - len > postgres_request.len &&
+           av_str_starts(av_str_after(start, len), postgres_request))
+        len += postgres_request.len + 1;
+    return len;
+}
+
 av_hello_verdict av_hello_check(av_str start, const av_authority *to)
 {
     AV_AUTO(av_buf) handshake = {.max = AV_HELLO_MAX};
@@ -72,7 +85,9 @@ av_hello_verdict av_hello_check(av_str start, const av_authority *to)
     av_str hello;
     size_t type;
 
-    if (start.len > 0 && !is_tls(start))
+    if (av_str_starts(postgres_request, start))
+        return AV_HELLO_MORE;
+    if (!is_tls(start))
         return AV_HELLO_PASSES;
     for (av_str rest = av_str_head(start, AV_HELLO_MAX);
          av_str_take(&rest, RECORD_HEADER, &header);) {

@@ -8,7 +8,11 @@ enum { AV_HELLO_MAX = 64 * 1024 };
 
 typedef enum { AV_HELLO_REFUSED, AV_HELLO_MORE, AV_HELLO_PASSES } av_hello_verdict;
 
-/* `start` is all that the client has sent. Only a hello for an IP address may name no host. */
+/* How much of `start` is PostgreSQL's requests for encryption, which a hello may follow. */
+size_t av_hello_preamble(av_str start);
+
+/* `start` is all that the client has sent since. Only a hello for an IP address may name no host.
+ */
 AV_MUST_USE av_hello_verdict av_hello_check(av_str start, const av_authority *to);
 
 #endif

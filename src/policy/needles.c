@@ -4,6 +4,7 @@
 
 enum { PERCENT = 1, JSON = 2, ALL_ESCAPES = PERCENT | JSON };
 enum { PERCENT_BIT = 1 << 6, BACKSLASH_BIT = 1 << 7, NEEDLE_BITS = 6 };
+enum { LONGEST_ESCAPE = 6, REACH_MIN = 1024 };
 
 struct av_needle {
     av_needle *next;
@@ -21,6 +22,9 @@ static void add_needle(av_needles *needles, av_arena *arena, av_str bytes)
                           (av_str_has(bytes, '%') ? PERCENT : 0U) |
                               (av_str_has(bytes, '\\') ? JSON : 0U)};
     needles->list = needle;
+    needles->reach = AV_MAX(needles->reach, (size_t)REACH_MIN);
+    while (needles->reach < LONGEST_ESCAPE * bytes.len)
+        needles->reach *= 2;
     needles->first[first] |= bit;
     needles->second[(uint8_t)bytes.ptr[1]] |= bit;
     if (first == ' ')
@@ -28,13 +32,14 @@ static void add_needle(av_needles *needles, av_arena *arena, av_str bytes)
     if (bytes.ptr[1] == ' ')
         needles->second['+'] |= bit;
 
-    needles->second['%'] = needles->second['\\'] = UINT8_MAX;
+    needles->second['%'] |= bit;
+    needles->second['\\'] |= bit;
     needles->first['%'] |= PERCENT_BIT;
     needles->second[(uint8_t) "0123456789abcdef"[first >> 4]] |= PERCENT_BIT;
     needles->second[(uint8_t) "0123456789ABCDEF"[first >> 4]] |= PERCENT_BIT;
     needles->first['\\'] |= BACKSLASH_BIT;
     needles->second['u'] |= BACKSLASH_BIT;
-    for (const char *c = av_is_alnum((char)first) ? "" : "\"/bfnrt"; *c; c++)
+    for (const char *c = av_is_alnum((char)first) ? "" : "\"\\/bfnrt"; *c; c++)
         needles->second[(uint8_t)*c] |= BACKSLASH_BIT;
 }
 
@@ -69,6 +74,21 @@ void av_needles_add(av_needles *needles, av_arena *arena, av_str secret)
         add_base64(needles, arena, secret, offset);
 }
 
+/* With a short password, as in "key:x", the Basic header is all that can be recognised. */
+static void add_short_login(av_needles *needles, av_arena *arena, av_str user, av_str password)
+{
+    if (password.len < AV_SECRET_MIN)
+        av_needles_add(
+            needles, arena,
+            av_str_of(av_arena_format(arena, "%.*s:%.*s", AV_FMT(user), AV_FMT(password))));
+}
+
+void av_needles_add_login(av_needles *needles, av_arena *arena, av_str user, av_str password)
+{
+    av_needles_add(needles, arena, password);
+    add_short_login(needles, arena, user, password);
+}
+
 static bool is_substituted(const av_service *service, av_str key)
 {
     for (size_t i = 0; i < service->substitution_count; i++)
@@ -94,13 +114,8 @@ void av_needles_add_service(av_needles *needles, av_arena *arena, const av_rules
         if (!only_a_name && av_ruleset_credential(rules, key, &value))
             av_needles_add(needles, arena, value);
     }
-    /* With a short password, as in "key:x", the Basic header is all that can be recognised. */
-    if (av_ruleset_credential(rules, auth->username, &user) &&
-        user.len + 1 + password.len >= AV_SECRET_MIN && has_password &&
-        password.len < AV_SECRET_MIN)
-        av_needles_add(
-            needles, arena,
-            av_str_of(av_arena_format(arena, "%.*s:%.*s", AV_FMT(user), AV_FMT(password))));
+    if (has_password && av_ruleset_credential(rules, auth->username, &user))
+        add_short_login(needles, arena, user, password);
 }
 
 /* One character of the text, with its escape undone. */
@@ -177,6 +192,7 @@ static unit read_unit(av_str text, unsigned escapes)
 /* Adds to `found` what it sees of `needle` at the start of `text`, under these escapes. */
 static void compare(av_str needle, av_str text, unsigned escapes, av_sighting *found)
 {
+    size_t half = needle.len / 2;
     size_t used = 0;
 
     while (needle.len > 0) {
@@ -184,6 +200,7 @@ static void compare(av_str needle, av_str text, unsigned escapes, av_sighting *f
 
         if (u.spelling == 0) {
             found->unfinished = true;
+            found->telling |= needle.len <= half;
             return;
         }
         bool plus_for_space = u.bytes[0] == '+' && av_str_skip(&needle, AV_STR(" "));

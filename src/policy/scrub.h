@@ -4,21 +4,25 @@
 
 #include "policy/needles.h"
 
-/* What to do when the bytes so far end in what may be the start of a secret. */
+/*
+ * How much of the end waits for more, in case a secret continues. A client can see what waits, so
+ * that must not depend on the secret: else, with any origin that gives back the client's own text,
+ * it could guess a secret byte by byte. The one exception needs half of the secret to begin with.
+ */
 typedef enum {
-    AV_HOLD_ANY,     /* wait for more */
-    AV_HOLD_TELLING, /* wait, unless it is three bytes or fewer: the peer may be waiting for us */
-    AV_HOLD_NONE,    /* let it go; should the rest follow, that is masked */
+    AV_HOLD_LINE,    /* the unfinished line, as far back as a needle could reach */
+    AV_HOLD_WORD,    /* the same for a run of the characters that keys are made of */
+    AV_HOLD_TELLING, /* only half a needle or more, which the two above hold as well */
+    AV_HOLD_NONE,    /* should the rest of a secret follow, that much is masked */
 } av_hold;
 
 /* Start it as {needles}. */
 typedef struct {
     const av_needles *needles;
-    bool found;       /* a secret has been masked */
-    av_buf tail;      /* the input from the first unfinished needle on */
-    size_t tail_sent; /* how much of that was let go */
-    size_t tail_mask; /* and how much belongs to a needle that began before it */
-    av_buf joined, masked;
+    bool found;        /* a secret has been masked */
+    av_buf unfinished; /* the input from the first unfinished needle on, unmasked */
+    av_buf text;       /* masked: what the last call returned, then what waits */
+    size_t returned;
 } av_scrub;
 
 /* Takes any size up to 64 MiB. Returns what may go on, valid until the next call. */

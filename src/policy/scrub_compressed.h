@@ -29,4 +29,10 @@ void av_scrub_compressed_commit(av_scrub_compressed *scrub);
 AV_MUST_USE av_scrub_result av_scrub_compressed_feed(av_scrub_compressed *scrub, av_str in,
                                                      av_hold hold, av_str *out);
 
+/* It decodes only so much in one call. While it is behind, feed it nothing but empty pieces. */
+bool av_scrub_compressed_is_behind(const av_scrub_compressed *scrub);
+
+/* Whether a laxer hold might let more go. */
+bool av_scrub_compressed_holds(const av_scrub_compressed *scrub);
+
 #endif

@@ -67,7 +67,7 @@ static bool handle(av_scrub_websocket *scrub, av_ws_event event, av_str bytes)
     else if (event == AV_WS_PAYLOAD && frame->is_control)
         av_buf_add(&scrub->control, bytes);
     else if (event == AV_WS_PAYLOAD)
-        scrub_payload(scrub, bytes, AV_HOLD_ANY);
+        scrub_payload(scrub, bytes, AV_HOLD_LINE);
     else if (frame->is_control)
         end_control_frame(scrub);
     else if (frame->is_final) /* the peer may wait for an answer to this message */

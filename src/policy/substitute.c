@@ -47,6 +47,24 @@ static bool for_json(av_buf *out, av_str value)
            as_it_is(out, av_str_after(av_str_head(av_buf_str(&quoted), quoted.len - 1), 1));
 }
 
+/* The origin would take a value's first bytes for the rest of it, and echo what we do not know. */
+static bool ends_in_mid_escape(av_str text)
+{
+    size_t digits = 0;
+    size_t backslashes = 0;
+
+    while (digits < 4 && digits < text.len && av_hex_value(text.ptr[text.len - 1 - digits]) >= 0)
+        digits++;
+    text.len -= digits;
+    if (av_str_ends(text, AV_STR("%")))
+        return digits < 2;
+    if (digits < 4 && av_str_ends(text, AV_STR("\\u")))
+        return true;
+    while (digits == 0 && backslashes < text.len && text.ptr[text.len - 1 - backslashes] == '\\')
+        backslashes++;
+    return backslashes % 2 == 1;
+}
+
 static bool apply(const av_substituter *with, const av_substitution *entry, encoder *encode,
                   av_buf *text, av_err *err)
 {
@@ -67,6 +85,9 @@ static bool apply(const av_substituter *with, const av_substitution *entry, enco
                           entry->key.ptr);
     for (; at != AV_NOWHERE && !result.overflow; at = av_str_find(rest, entry->placeholder)) {
         av_buf_add(&result, av_str_head(rest, at));
+        if (ends_in_mid_escape(av_buf_str(&result)))
+            return av_err_set(err, AV_ERR_INVALID, "%s follows an unfinished %% or \\ escape",
+                              entry->placeholder.ptr);
         av_buf_add(&result, av_buf_str(&encoded));
         rest = av_str_after(rest, at + entry->placeholder.len);
     }

@@ -230,7 +230,21 @@ void av_exchange_start(av_worker *worker, av_stream *client, const av_claim *cla
         proceed(x, &who, limit);
 }
 
-/* A request that got a credential needs its service still; one that got none, any way in. */
+/* Another service on the same host will not do: the exchange holds this one's credentials. */
+static bool keeps_its_credentials(const av_exchange *x, const av_identity *who,
+                                  const av_service *now)
+{
+    av_str value;
+
+    if (!now || !av_str_eq(now->name, x->service->name))
+        return false;
+    for (size_t i = 0; i < x->service->key_count; i++)
+        if (!av_service_uses_key(now, x->service->keys[i]) ||
+            !av_ruleset_credential(who->vault->rules, x->service->keys[i], &value))
+            return false;
+    return true;
+}
+
 void av_exchange_review(av_exchange *x)
 {
     const av_service *service;
@@ -241,8 +255,9 @@ void av_exchange_review(av_exchange *x)
     av_match now = match(x, &who, &service);
     bool allowed =
         service ? service->enabled && av_methods_allow(service, x->request.head, x->request.target)
-                : now == AV_MATCH_UNLISTED && !x->credentialed;
-    if (!allowed || !fits_protocol(x, service))
+                : now == AV_MATCH_UNLISTED;
+    if (!allowed || !fits_protocol(x, service) ||
+        (x->credentialed && !keeps_its_credentials(x, &who, service)))
         av_exchange_refuse(x, AV_REFUSE_REVOKED,
                            "the rule that allowed this request was disabled or removed");
 }

@@ -5,6 +5,7 @@
 #ifndef AV_EXCHANGE_H
 #define AV_EXCHANGE_H
 
+#include "http/grpc.h"
 #include "policy/scrub_compressed.h"
 #include "policy/scrub_websocket.h"
 #include "policy/substitute.h"
@@ -23,6 +24,7 @@ typedef struct {
 typedef struct {
     enum { AV_UP_STREAM, AV_UP_WHOLE_BODY, AV_UP_WEBSOCKET, AV_UP_HELLO } mode;
     av_buf gathered; /* the body, or the hello */
+    size_t charged;  /* to the worker, until the exchange ends */
     av_substitute_websocket frames;
     uint64_t bytes;
     bool ended;
@@ -31,7 +33,9 @@ typedef struct {
 /* From the origin to the client. One of the three scrubbers is used, if there are needles. */
 typedef struct {
     av_head head;
-    av_timer *head_wait;
+    av_timer *head_wait, *more_work;
+    bool congested, is_grpc;
+    av_grpc_framing grpc;
     av_scrub plain;
     av_scrub_compressed *compressed;
     av_scrub_websocket frames;
@@ -86,6 +90,7 @@ void av_exchange_release_request(av_exchange *x);
 
 /* Sends `x->outgoing`, and relays the answer. */
 void av_exchange_open_upstream(av_exchange *x);
+void av_exchange_resume_response(av_exchange *x);
 void av_exchange_release_response(av_exchange *x);
 
 /* These free `x`. If the response has begun, a refusal cuts it off. */

@@ -19,40 +19,45 @@ static void send_on(av_exchange *x, av_str data)
         av_stream_set_paused(x->client, true);
 }
 
-/* False if it has ended the exchange. */
-static bool gather(av_exchange *x, av_str data)
+/* These two return false if they have ended the exchange. */
+
+static bool charge(av_exchange *x, size_t bytes)
 {
-    if (data.len > GATHERED_PER_WORKER_MAX - x->worker->gathered_bytes) {
+    if (bytes > GATHERED_PER_WORKER_MAX - x->worker->gathered_bytes) {
         av_exchange_refuse(x, AV_REFUSE_CONCURRENCY,
                            "the server is holding too many request bodies for substitution");
         return false;
     }
-    if (!av_buf_put(&x->up.gathered, data)) {
-        av_exchange_refuse(x, AV_REFUSE_REQUEST_TOO_LARGE,
-                           "a request body has at most 64 MiB where placeholders are substituted");
-        return false;
-    }
-    x->worker->gathered_bytes += data.len;
+    x->up.charged += bytes;
+    x->worker->gathered_bytes += bytes;
     return true;
 }
 
-static av_buf take_gathered(av_exchange *x)
+static bool gather(av_exchange *x, av_str data)
 {
-    x->worker->gathered_bytes -= x->up.gathered.len;
-    return av_buf_move(&x->up.gathered);
+    if (av_buf_put(&x->up.gathered, data))
+        return charge(x, data.len);
+    av_exchange_refuse(x, AV_REFUSE_REQUEST_TOO_LARGE,
+                       "a request body has at most 64 MiB where placeholders are substituted");
+    return false;
 }
 
 static void check_hello(av_exchange *x)
 {
     const av_authority *to = &x->request.origin.authority;
-    av_hello_verdict verdict = av_hello_check(av_buf_str(&x->up.gathered), to);
+    av_str start = av_buf_str(&x->up.gathered);
+    size_t preamble = av_hello_preamble(start);
+    av_hello_verdict verdict = av_hello_check(av_str_after(start, preamble), to);
 
     if (verdict == AV_HELLO_REFUSED) {
         av_exchange_refuse(x, AV_REFUSE_MISDIRECTED, "the TLS hello does not name %s", to->host);
     } else if (verdict == AV_HELLO_PASSES) {
-        AV_AUTO(av_buf) start = take_gathered(x);
         x->up.mode = AV_UP_STREAM;
-        send_on(x, av_buf_str(&start));
+        send_on(x, start);
+        av_buf_clear(&x->up.gathered);
+    } else if (preamble > 0) {
+        send_on(x, av_str_head(start, preamble));
+        av_buf_drop_front(&x->up.gathered, preamble);
     }
 }
 
@@ -85,7 +90,7 @@ static void on_data(void *user, av_str data)
 /* False if it has ended the exchange. */
 static bool send_whole_body(av_exchange *x)
 {
-    AV_AUTO(av_buf) body = take_gathered(x);
+    AV_AUTO(av_buf) body = av_buf_move(&x->up.gathered);
     av_substituter with = substituter(x);
     av_err err;
 
@@ -93,6 +98,8 @@ static bool send_whole_body(av_exchange *x)
         av_exchange_refuse(x, AV_REFUSE_SUBSTITUTION, "%s", err.message);
         return false;
     }
+    if (body.len > x->up.charged && !charge(x, body.len - x->up.charged))
+        return false;
     x->outgoing.body = AV_BODY_SIZED;
     x->outgoing.length = body.len;
     av_exchange_open_upstream(x);
@@ -123,10 +130,7 @@ static void on_end(void *user, const av_fields *trailers)
 
 static void on_drain(void *user)
 {
-    av_exchange *x = user;
-
-    if (x->upstream)
-        av_stream_set_paused(x->upstream, false);
+    av_exchange_resume_response(user);
 }
 
 static void on_abort(void *user, const av_err *err)
@@ -178,7 +182,7 @@ void av_exchange_switch_request(av_exchange *x)
 
 void av_exchange_release_request(av_exchange *x)
 {
-    AV_AUTO(av_buf) unsent = take_gathered(x);
-
+    x->worker->gathered_bytes -= x->up.charged;
+    av_buf_clear(&x->up.gathered);
     av_substitute_websocket_clear(&x->up.frames);
 }

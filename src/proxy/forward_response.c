@@ -5,8 +5,11 @@
 
 #include <inttypes.h>
 
-/* How long a compressed response's head waits for the body, which may change it. */
-enum { HEAD_WAIT_MS = 100 };
+enum {
+    HEAD_WAIT_MS = 100, /* a compressed response's head waits for the body, which may change it */
+    WORD_WAIT_MS = 250, /* an unfinished word waits for more: the origin may be waiting for us */
+    NEXT_TURN_MS = 1,
+};
 
 static void note_masked(av_exchange *x, bool found)
 {
@@ -52,9 +55,9 @@ static void refuse_unreadable(av_exchange *x, const char *what)
 {
     x->error_code = NULL;
     av_exchange_refuse(x, AV_REFUSE_UNREADABLE,
-                       "the response has %s, so it cannot be checked for service %s's secrets; "
+                       "the response has %s, so it cannot be checked for secrets; "
                        "`scrub: false` on the service would let it pass",
-                       what, x->service->name.ptr);
+                       what);
 }
 
 static void switch_protocols(av_exchange *x, const av_head *response)
@@ -91,6 +94,7 @@ static void begin_body(av_exchange *x, const av_head *response)
     bool is_read = x->needles && av_head_has_content(response);
     av_coding coding = is_read ? av_coding_of(&response->fields) : AV_CODING_NONE;
 
+    x->down.is_grpc = is_read && coding == AV_CODING_NONE && av_is_grpc(&response->fields);
     if (max != 0 && response->length > max) {
         av_exchange_refuse(x, AV_REFUSE_RESPONSE_TOO_LARGE,
                            "the response is over the server's --max-response-bytes, %" PRIu64, max);
@@ -151,18 +155,14 @@ static bool scrub_compressed(av_exchange *x, av_str *data, av_hold hold)
         av_fields_remove(&x->down.head.fields, AV_STR("Content-Encoding"));
         x->down.head.body = AV_BODY_STREAMED;
     }
-    if (result == AV_SCRUB_DECODED || data->len > 0 || hold == AV_HOLD_NONE)
+    if (result == AV_SCRUB_DECODED || data->len > 0 ||
+        (hold == AV_HOLD_NONE && !av_scrub_compressed_is_behind(x->down.compressed)))
         send_final_head(x);
     return true;
 }
 
-static bool scrub_body(av_exchange *x, av_str *data, bool is_last)
+static bool scrub_body(av_exchange *x, av_str *data, av_hold hold)
 {
-    /* Only in a body of unknown length may the origin be waiting for the client to answer. */
-    av_hold hold = is_last                              ? AV_HOLD_NONE
-                   : x->down.head.body == AV_BODY_SIZED ? AV_HOLD_ANY
-                                                        : AV_HOLD_TELLING;
-
     if (x->switched)
         return scrub_frames(x, data);
     if (x->down.compressed)
@@ -172,14 +172,66 @@ static bool scrub_body(av_exchange *x, av_str *data, bool is_last)
     return true;
 }
 
-/* False if it has ended the exchange. */
-static bool pass_body(av_exchange *x, av_str data, bool is_last)
+/* Only in a body of unknown length may the origin be waiting for the client to answer. */
+static av_hold usual_hold(const av_exchange *x)
 {
-    if (x->needles && !scrub_body(x, &data, is_last))
+    if (x->down.head.body != AV_BODY_SIZED)
+        return AV_HOLD_WORD;
+    return x->down.bytes == x->down.head.length ? AV_HOLD_NONE : AV_HOLD_LINE;
+}
+
+static bool pass_body(av_exchange *x, av_str data, av_hold hold);
+
+static void on_next_turn(void *user)
+{
+    av_exchange *x = user;
+
+    x->down.more_work = NULL;
+    pass_body(x, (av_str){0}, usual_hold(x));
+}
+
+static void on_word_wait_over(void *user)
+{
+    av_exchange *x = user;
+
+    x->down.more_work = NULL;
+    pass_body(x, (av_str){0}, AV_HOLD_TELLING);
+}
+
+/* A silence that the client causes, by not reading, lets nothing go. */
+static void pace(av_exchange *x, av_hold hold)
+{
+    const av_scrub_compressed *compressed = x->down.compressed;
+    bool behind = compressed && av_scrub_compressed_is_behind(compressed);
+    bool holds = compressed ? av_scrub_compressed_holds(compressed) : av_scrub_held(&x->down.plain);
+    av_loop *loop = x->worker->pool.loop;
+
+    av_timer_cancel(&x->down.more_work);
+    av_stream_set_paused(x->upstream, x->down.congested || behind);
+    if (x->down.congested)
+        return;
+    if (behind)
+        x->down.more_work = av_timer_start(loop, NEXT_TURN_MS, on_next_turn, x);
+    else if (holds && hold == AV_HOLD_WORD)
+        x->down.more_work = av_timer_start(loop, WORD_WAIT_MS, on_word_wait_over, x);
+}
+
+/* False if it has ended the exchange. */
+static bool pass_body(av_exchange *x, av_str data, av_hold hold)
+{
+    if (x->needles && !scrub_body(x, &data, hold))
         return false;
-    if (data.len > 0 && !av_stream_send_data(x->client, data))
-        av_stream_set_paused(x->upstream, true);
+    if (data.len > 0)
+        x->down.congested = !av_stream_send_data(x->client, data);
+    pace(x, hold);
     return true;
+}
+
+void av_exchange_resume_response(av_exchange *x)
+{
+    x->down.congested = false;
+    if (x->upstream)
+        pace(x, usual_hold(x));
 }
 
 static void on_data(void *user, av_str data)
@@ -189,7 +241,8 @@ static void on_data(void *user, av_str data)
 
     x->down.bytes += data.len;
     if (max == 0 || x->down.bytes <= max || x->switched) {
-        pass_body(x, data, false);
+        bool ends_message = x->down.is_grpc && av_grpc_advance(&x->down.grpc, data);
+        pass_body(x, data, ends_message ? AV_MAX(AV_HOLD_TELLING, usual_hold(x)) : usual_hold(x));
         return;
     }
     x->error_code = "response_truncated";
@@ -201,7 +254,7 @@ static void on_end(void *user, const av_fields *trailers)
 {
     av_exchange *x = user;
 
-    if (!pass_body(x, (av_str){0}, true))
+    if (!pass_body(x, (av_str){0}, AV_HOLD_NONE))
         return;
     av_fields passed = passed_fields(x, trailers);
     av_stream_send_end(x->client, &passed);
@@ -237,6 +290,7 @@ void av_exchange_open_upstream(av_exchange *x)
 void av_exchange_release_response(av_exchange *x)
 {
     av_timer_cancel(&x->down.head_wait);
+    av_timer_cancel(&x->down.more_work);
     av_scrub_clear(&x->down.plain);
     av_scrub_websocket_clear(&x->down.frames);
     av_scrub_compressed_free(x->down.compressed);

@@ -15,13 +15,6 @@ static void set_terms_of_connection(av_exchange *x)
                                          sizeof origin->tenant - vault_id.len));
 }
 
-/* gRPC servers take "TE: trailers" as proof that every hop will pass their status on. */
-static bool is_grpc(const av_head *request)
-{
-    return av_str_starts(av_fields_media_type(&request->fields), AV_STR("application/grpc")) &&
-           av_fields_list_has(&request->fields, AV_STR("TE"), AV_STR("trailers"));
-}
-
 static void copy_request(av_exchange *x)
 {
     const av_origin *origin = &x->request.origin;
@@ -39,25 +32,34 @@ static void copy_request(av_exchange *x)
     av_fields_add(&out->fields, arena, AV_STR("Host"), av_arena_copy(arena, av_str_of(host.text)));
     for (size_t i = 0; i < passed.count; i++)
         av_fields_add(&out->fields, arena, passed.items[i].name, passed.items[i].value);
-    if (is_grpc(request))
+    /* gRPC servers take this as proof that every hop will pass their status on. */
+    if (av_is_grpc(&request->fields) &&
+        av_fields_list_has(&request->fields, AV_STR("TE"), AV_STR("trailers")))
         av_fields_add(&out->fields, arena, AV_STR("TE"), AV_STR("trailers"));
     if (av_ws_is_handshake(request))
         av_fields_add(&out->fields, arena, AV_STR("Upgrade"), AV_STR("websocket"));
 }
 
-/* Asks only for what we can read. */
-static void prepare_scrubbing(av_exchange *x)
+/* A parent proxy that is sent our login with the request may quote both in an error page. */
+static const av_needles *find_needles(av_exchange *x)
 {
+    const av_egress *egress = &x->worker->pool.egress;
     av_arena *arena = &x->client->arena;
+    av_needles *needles = AV_ARENA_NEW(arena, av_needles, 1);
 
-    if (x->service->scrub) {
-        av_needles *needles = AV_ARENA_NEW(arena, av_needles, 1);
+    if (x->service && x->service->scrub)
         av_needles_add_service(needles, arena, x->vault->rules, x->service);
-        x->needles = needles->list ? needles : NULL;
-    }
+    if (av_egress_forwards(egress, &x->request.origin) && egress->parent->user)
+        av_needles_add_login(needles, arena, av_secret_expose(egress->parent->user),
+                             av_secret_expose(egress->parent->password));
+    return needles->list ? needles : NULL;
+}
+
+static void ask_for_what_we_can_read(av_exchange *x)
+{
     if (x->needles)
-        av_coding_narrow(&x->outgoing.fields, arena);
-    if (x->needles || av_service_substitutes(x->service, AV_SURFACE_WEBSOCKET))
+        av_coding_narrow(&x->outgoing.fields, &x->client->arena);
+    if (x->needles || (x->service && av_service_substitutes(x->service, AV_SURFACE_WEBSOCKET)))
         av_fields_remove(&x->outgoing.fields, AV_STR("Sec-WebSocket-Extensions"));
 }
 
@@ -76,10 +78,9 @@ bool av_exchange_prepare(av_exchange *x)
 
     set_terms_of_connection(x);
     copy_request(x);
-    if (!x->service)
-        return true;
-    prepare_scrubbing(x);
-    if (is_echo(x->outgoing.method))
+    x->needles = find_needles(x);
+    ask_for_what_we_can_read(x);
+    if (!x->service || is_echo(x->outgoing.method))
         return true;
 
     if (av_inject(x->vault->rules, x->service, arena, &x->outgoing.fields, &err)) {

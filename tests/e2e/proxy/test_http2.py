@@ -144,9 +144,10 @@ def test_another_authority_gets_421(server, h2, upstreams):
 def test_nothing_can_be_smuggled_into_http_1(h2, upstreams, path, fields, body):
     mock = upstreams.https(HOST)
     peer = h2()
-    stream = peer.start(HOST, path, "POST", *fields)
-    peer.h2.send_data(stream, body, end_stream=True)
-    assert peer.finish(stream).reset == ErrorCodes.PROTOCOL_ERROR
+    head = [(":method", "POST"), (":scheme", "https"), (":authority", HOST), (":path", path)]
+    peer.h2.send_headers(1, head + fields)  # in one write, so not even a sound head goes on
+    peer.h2.send_data(1, body, end_stream=True)
+    assert peer.finish(1).reset == ErrorCodes.PROTOCOL_ERROR
     assert peer.finish(peer.start(HOST, "/fine")).status == 200
     assert [request.target for request in mock.requests] == ["/fine"]
 
@@ -235,11 +236,11 @@ def test_a_post_is_resent_only_if_the_origin_says_it_was_not_taken(client, upstr
 
     mock = http2.raw_origin(upstreams, ca, HOST, origin)
     assert client.https(HOST, "/", "POST", body=b"one").body == b"one"
-    second = client.https(HOST, "/", "POST", body=b"two")
+    second = client.https(HOST, "/", "POST", body=b"two" * 100_000)
     if manner == "lost":
         assert (second.status, mock.connections) == (502, 1)
     else:
-        assert (second.body, mock.connections) == (b"two", 2)
+        assert (second.body, mock.connections) == (b"two" * 100_000, 2)
 
 
 def test_stopping_sends_goaway_and_finishes_what_runs(server, h2, upstreams):
@@ -288,6 +289,12 @@ def flood_of_continuations(_):
     return first + frame.ContinuationFrame(1, data=b"").serialize() * 50
 
 
+def flood_of_fields(peer):
+    head = [(":method", "GET"), (":scheme", "https"), (":authority", HOST), (":path", "/")]
+    block = peer.h2.encoder.encode(head + [("big", "a" * 3000)] * 10_000)
+    return frame.HeadersFrame(1, block, flags=["END_HEADERS"]).serialize()
+
+
 def flood_of_streams(peer):
     head = [(":method", "POST"), (":scheme", "https"), (":authority", HOST), (":path", "/")]
     return b"".join(
@@ -296,7 +303,9 @@ def flood_of_streams(peer):
     )
 
 
-@pytest.mark.parametrize("flood", [flood_of_resets, flood_of_continuations, flood_of_streams])
+@pytest.mark.parametrize(
+    "flood", [flood_of_resets, flood_of_continuations, flood_of_fields, flood_of_streams]
+)
 def test_a_flood_loses_its_connection_and_no_other(server, client, h2, upstreams, flood):
     upstreams.https(OTHER)
     release = threading.Event()

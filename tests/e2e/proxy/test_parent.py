@@ -7,6 +7,7 @@ import threading
 
 import pytest
 
+from lab import Response
 from lab.wire import read_exactly, read_until
 
 HOST, DIRECT, SECRET = "api.example.test", "direct.corp.test", "real-secret-0123456789"
@@ -110,6 +111,17 @@ def test_a_wrong_login_is_named_and_not_shown(new_server, new_client, parent, sc
         assert "check the user and password" in refusal.json()["message"]
         assert b"hunter2" not in refusal.body
     assert "hunter2" not in server.log.read_text()
+
+
+def test_a_parent_that_quotes_the_request_does_not_give_its_login_away(
+    new_server, new_client, upstreams, resolver
+):
+    def quote(request):
+        return Response(400, request.headers["Proxy-Authorization"].encode())
+
+    upstreams.http(PARENT, quote, 3128)
+    client = new_client(new_server(env=behind(f"http://{LOGIN}@{PARENT}:3128")))
+    assert client.http(f"http://{HOST}/").body == b"Basic bWU6" + b"*" * 12
 
 
 def test_the_guard_still_judges_what_resolves_here(new_server, new_client, network, parent):

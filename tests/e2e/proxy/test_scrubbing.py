@@ -1,10 +1,14 @@
 """An origin that echoes a secret. The unit tests cover random forms and split points."""
 
 import base64
+import contextlib
 import gzip
+import http.client
 import json
 import os
+import re
 import threading
+import time
 import urllib.parse
 import zlib
 
@@ -113,8 +117,26 @@ def test_basic_is_masked_but_not_a_name_beside_a_password(
     assert rest == (plain.replace(hidden, MASK) if hidden else plain)
 
 
-@pytest.mark.parametrize("cut", [2, 10, len(SECRET) - 1])
-def test_a_secret_split_across_chunks_is_masked(client, upstreams, cut):
+@pytest.mark.parametrize("sized", [True, False])
+def test_a_secret_split_across_pieces_is_masked(client, upstreams, sized):
+    def origin(peer):
+        while head := read_until(peer):
+            cut = int(head.split()[1][1:])
+            pieces = [b"before " + SECRET[:cut], SECRET[cut:] + b" after"]
+            if sized:
+                peer.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 40\r\n\r\n" + pieces[0])
+                time.sleep(0.3)
+                peer.sendall(pieces[1])
+            else:
+                peer.sendall(CHUNKED + b"\r\n" + b"".join(map(chunk, [*pieces, b""])))
+
+    upstreams.raw(HOST, origin, 443, tls=True)
+    for cut in (1, 10, len(SECRET) - 1):
+        assert client.https(HOST, f"/{cut}").body == b"before " + MASK + b" after"
+
+
+@pytest.mark.parametrize(("cut", "let_go"), [(10, SECRET[:10]), (len(SECRET) - 1, b"")])
+def test_a_stream_that_pauses_goes_on_but_for_half_a_secret(client, upstreams, cut, let_go):
     first_part_seen = threading.Event()
 
     def pieces():
@@ -125,12 +147,31 @@ def test_a_secret_split_across_chunks_is_masked(client, upstreams, cut):
     upstreams.https(HOST, lambda _: Response(200, pieces()))
     peer = client.tunnel(HOST)
     send_request(peer, "GET", "/")
-    read_until(peer)
-    let_go = SECRET[:cut] if cut <= 3 else b""
-    first = chunk(b"before " + let_go)
-    assert read_exactly(peer, len(first)) == first
-    first_part_seen.set()
-    assert read_until(peer) == chunk(MASK[len(let_go) :] + b" after") + b"0\r\n\r\n"
+    with contextlib.closing(http.client.HTTPResponse(peer)) as reply:
+        reply.begin()
+        assert reply.read(7 + len(let_go)) == b"before " + let_go
+        time.sleep(0.5)
+        first_part_seen.set()
+        assert reply.read() == MASK[len(let_go) :] + b" after"
+
+
+def test_a_right_guess_comes_back_in_the_same_chunks_as_a_wrong_one(client, upstreams):
+    upstreams.https(HOST, lambda request: Response(200, [request.body, b" end"]))
+
+    def shape(guess):
+        peer = client.tunnel(HOST)
+        send_request(peer, "POST", "/", body=b"try " + guess)
+        return re.sub(rb"sk-real/\w+", b"", read_until(peer) + read_until(peer))
+
+    assert shape(SECRET[:10]) == shape(SECRET[:9] + b"X")
+
+
+def test_a_large_compressed_body_is_masked_or_passed_in_steps(client, upstreams):
+    text = bytes(8 << 20)
+    bodies = {"/clean": gzip.compress(text), "/echo": gzip.compress(SECRET + text)}
+    upstreams.https(HOST, lambda request: Response(200, bodies[request.path], GZIP))
+    assert client.https(HOST, "/clean").body == bodies["/clean"]
+    assert client.https(HOST, "/echo").body == MASK + text
 
 
 @pytest.mark.parametrize(
@@ -208,10 +249,11 @@ def test_only_readable_encodings_are_asked_for(server, client, upstreams):
         ({"Content-Encoding": "gzip, gzip"}, gzip.compress(gzip.compress(SECRET))),
         ([("Content-Encoding", "identity"), ("Content-Encoding", "zstd")], b"opaque"),
         ({"grpc-encoding": "gzip"}, b"opaque"),
+        ({"Connect-Content-Encoding": "gzip"}, b"opaque"),
         (GZIP, b"not gzip"),
         (GZIP, gzip.compress(b"fine") + b"and more"),
     ],
-    ids=["br", "twice", "second field", "grpc", "mislabelled", "bytes after it"],
+    ids=["br", "twice", "second field", "grpc", "connect", "mislabelled", "bytes after it"],
 )
 def test_what_cannot_be_read_is_refused(server, client, upstreams, headers, body):
     upstreams.https(HOST, lambda _: Response(200, body, headers))

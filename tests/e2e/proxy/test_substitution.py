@@ -2,11 +2,12 @@
 
 import base64
 import json
+import threading
 import urllib.parse
 
 import pytest
 
-from lab import Response
+from lab import Response, wait_until
 from lab.wire import read_answer, read_until, send_request
 
 HOST, SECRET = "api.example.test", 'a&b "c" \\d+e/f:g\u00e9'
@@ -62,6 +63,32 @@ def test_a_value_that_a_header_cannot_carry_fails_the_request(server, client, su
     assert (refusal.status, seen) == (502, [])
     assert b"real-0123" not in refusal.body
     assert log_rows(server)[0]["error_code"] == "substitution_error"
+
+
+def test_an_unfinished_escape_cannot_swallow_the_start_of_a_key(client, substitute):
+    seen = substitute("query", "body", value="a1b2c3d4e5f6")
+    assert client.https(HOST, "/?q=%4__key__").status == 502
+    for start in (b"%", b"\\", b"\\\\\\", b"\\u", b"\\u004"):
+        assert client.https(HOST, "/", "POST", body=start + b"__key__").status == 502
+    assert seen == []
+    for start in (b"%20", b"\\\\", b"\\u0041", b"\\n", b"abc"):
+        assert client.https(HOST, "/", "POST", body=start + b"__key__").status == 200
+
+
+def test_bodies_count_against_the_servers_memory_as_they_are_sent(
+    new_server, new_client, upstreams
+):
+    server, release = new_server(env={"AGENT_VAULT_WORKERS": "1"}), threading.Event()
+    server.set_credentials(KEY="k" * 60_000)
+    entry = {"key": "KEY", "placeholder": "__key__", "in": ["body"]}
+    server.add_service(HOST, {"type": "passthrough"}, substitutions=[entry])
+    mock = upstreams.raw(HOST, lambda _: release.wait(60), 443, tls=True)
+    client = new_client(server)
+    for _ in range(4):
+        send_request(client.tunnel(HOST), "POST", "/", body=b"__key__" * 1000)
+    wait_until(lambda: mock.connections == 4, "four bodies of 60 MB")
+    assert client.https(HOST, "/", "POST", body=b"__key__" * 1000).status == 429
+    release.set()
 
 
 def test_every_key_must_exist_and_needs_tls(server, client, substitute):

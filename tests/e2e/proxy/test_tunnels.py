@@ -82,6 +82,18 @@ def test_a_tls_hello_must_name_the_host(server, client, upstreams, log_rows):
         assert read_exactly(peer, len(start)) == start
 
 
+def test_a_hello_after_postgresqls_request_for_tls_is_checked_too(server, client, upstreams):
+    upstreams.raw(HOST, echo, 5432)
+    server.add_service(HOST, TUNNEL)
+    request = (8).to_bytes(4, "big") + (80877103).to_bytes(4, "big")
+    for hello, passes in ((hello_for(HOST), True), (hello_for(OTHER), False)):
+        peer = client.connect(f"{HOST}:5432")
+        peer.sendall(request)
+        assert read_exactly(peer, 8) == request
+        peer.sendall(hello)
+        assert read_exactly(peer, len(hello)) == hello if passes else read_to_end(peer) == b""
+
+
 def test_policy_and_the_guard_apply(server, client, upstreams, network):
     mock = upstreams.raw("127.0.0.1", echo, 0)
     network.point(HOST, "127.0.0.1")
@@ -141,7 +153,7 @@ def test_what_is_running_ends_with_its_token_or_its_service(
             send_request(peer, "GET", "/", upgrade if kind == "websocket" else {})
         read_until(peer)
 
-    server.add_service(OTHER, TUNNEL)
+    server.add_service("*.example.test", {"type": "passthrough"})
     server.mint()
     assert not upstream_ended.wait(0.2), "a change that does not concern it has ended it"
     server.api.ok(

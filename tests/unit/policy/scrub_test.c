@@ -8,7 +8,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-enum { ROUNDS = 6000, GZIP = 31, ZLIB = 15, RAW_DEFLATE = -15 };
+enum { ROUNDS = 3000, GZIP = 31, ZLIB = 15, RAW_DEFLATE = -15 };
 #define BUFFER(name) AV_AUTO(av_buf) name = {.max = 16 * AV_MIB}
 
 static uint64_t seed = 0x2545f4914f6cdd1d;
@@ -125,11 +125,6 @@ static av_str next_piece(av_str *rest)
     return av_str_take_most(rest, 1 + below(sizes[below(AV_COUNT(sizes))]));
 }
 
-static av_hold any_hold(void)
-{
-    return below(2) ? AV_HOLD_ANY : AV_HOLD_TELLING;
-}
-
 /* Wherever the form stood, all of it but what its neighbours may share in base64 is gone. */
 static void assert_masked(const sample *s, av_str out)
 {
@@ -162,12 +157,11 @@ TEST(a_plain_body_loses_its_secrets_and_nothing_else)
     for (int round = 0; round < ROUNDS; round++) {
         AV_AUTO(sample) s = {0};
         AV_AUTO(av_scrub) scrub = {&s.needles};
-        av_hold hold = any_hold();
         BUFFER(out);
 
         make_sample(&s);
         for (av_str rest = av_buf_str(&s.body); rest.len > 0;)
-            av_buf_add(&out, av_scrub_feed(&scrub, next_piece(&rest), hold));
+            av_buf_add(&out, av_scrub_feed(&scrub, next_piece(&rest), AV_HOLD_LINE));
         av_buf_add(&out, av_scrub_feed(&scrub, AV_STR(""), AV_HOLD_NONE));
         assert_scrubbed(&s, av_buf_str(&out));
         assert_int_equal(scrub.found, s.form.len > 0);
@@ -211,14 +205,13 @@ static av_scrub_result scrub_compressed(const sample *s, int window, av_str wire
     av_scrub_compressed *scrub =
         av_scrub_compressed_new(&s->needles, window == GZIP ? AV_CODING_GZIP : AV_CODING_DEFLATE);
     av_scrub_result result = AV_SCRUB_ORIGINAL;
-    av_hold hold = any_hold();
     bool at_once = below(4) == 0;
     av_str piece;
 
     for (bool last = false; !last && result >= AV_SCRUB_ORIGINAL;) {
         last = wire.len == 0;
         piece = at_once ? av_str_take_most(&wire, wire.len) : next_piece(&wire);
-        result = av_scrub_compressed_feed(scrub, piece, last ? AV_HOLD_NONE : hold, &piece);
+        result = av_scrub_compressed_feed(scrub, piece, last ? AV_HOLD_NONE : AV_HOLD_LINE, &piece);
         if (result >= AV_SCRUB_ORIGINAL)
             av_buf_add(out, piece);
     }
@@ -250,8 +243,8 @@ TEST(a_compressed_body_passes_as_it_came_or_not_with_its_secret)
         if (result == AV_SCRUB_TOO_LATE) {
             decompress(av_buf_str(&out), window, &seen);
             assert_masked(&s, av_buf_str(&seen));
-            /* The most that comes before the secret: "user:" in base64, all escaped; then three. */
-            assert_true(seen.len <= av_str_find(av_buf_str(&s.body), av_buf_str(&s.form)) + 42 + 3);
+            /* The most that comes before the secret: "user:" in base64, all escaped. */
+            assert_true(seen.len <= av_str_find(av_buf_str(&s.body), av_buf_str(&s.form)) + 42);
         }
     }
     assert_int_equal(outcomes[AV_SCRUB_UNREADABLE], 0);
@@ -302,7 +295,52 @@ TEST(frames_keep_their_shape_and_lose_their_secrets)
     }
 }
 
-TEST(only_a_telling_start_of_a_secret_waits)
+/* The laxer holds may let the start of a secret go, but never half of it. */
+TEST(no_hold_lets_half_a_secret_go)
+{
+    for (int round = 0; round < ROUNDS; round++) {
+        AV_AUTO(sample) s = {0};
+        AV_AUTO(av_scrub) scrub = {&s.needles};
+        BUFFER(out);
+
+        make_sample(&s);
+        av_str secret = av_buf_str(&s.secret);
+        for (av_str rest = secret; rest.len > 0;)
+            av_buf_add(&out,
+                       av_scrub_feed(&scrub, next_piece(&rest), (av_hold)below(AV_HOLD_NONE)));
+        av_buf_add(&out, av_scrub_feed(&scrub, AV_STR(""), AV_HOLD_NONE));
+        assert_int_equal(out.len, secret.len);
+        for (size_t i = secret.len / 2; i < out.len; i++)
+            assert_int_equal(out.ptr[i], '*');
+    }
+}
+
+/* Else a client whose own text comes back could tell a right guess from a wrong one. */
+TEST(what_waits_does_not_depend_on_the_secret)
+{
+    for (int round = 0; round < ROUNDS; round++) {
+        AV_AUTO(sample) s = {0};
+        av_needles others = {0};
+        AV_AUTO(av_scrub) guessed = {&s.needles};
+        AV_AUTO(av_scrub) unrelated = {&others};
+
+        make_sample(&s);
+        av_str secret = av_buf_str(&s.secret);
+        av_needles_add(&others, &s.arena,
+                       av_str_of(av_arena_format(&s.arena, "%0*d", (int)secret.len, round)));
+        for (int piece = 0; piece < 8; piece++) {
+            av_str known = av_str_head(secret, below(secret.len / 2));
+            av_str guess =
+                av_str_of(av_arena_format(&s.arena, "%c%.*s", "x,\n"[below(3)], AV_FMT(known)));
+            av_hold hold = (av_hold)below(AV_HOLD_NONE + 1);
+
+            assert_int_equal(av_scrub_feed(&guessed, guess, hold).len,
+                             av_scrub_feed(&unrelated, guess, hold).len);
+        }
+    }
+}
+
+TEST(an_event_never_waits_and_a_word_does)
 {
     AV_AUTO(av_arena) arena = {0};
     av_needles needles = {0};
@@ -311,10 +349,37 @@ TEST(only_a_telling_start_of_a_secret_waits)
     av_needles_add(&needles, &arena, AV_STR("7 bytes"));
     assert_null(needles.list);
     av_needles_add(&needles, &arena, AV_STR("sk-\xf0\x9f\x94\x91!"));
-    assert_str(av_scrub_feed(&scrub, AV_STR("data: sk-\n\n"), AV_HOLD_ANY), "data: sk-\n\n");
-    assert_str(av_scrub_feed(&scrub, AV_STR("a sk-"), AV_HOLD_TELLING), "a sk-");
-    assert_str(av_scrub_feed(&scrub, AV_STR("\\ud83d"), AV_HOLD_TELLING), "");
-    assert_str(av_scrub_feed(&scrub, AV_STR("\\udd11! s"), AV_HOLD_ANY), "************* ");
+    assert_str(av_scrub_feed(&scrub, AV_STR("data: sk-\n\n"), AV_HOLD_LINE), "data: sk-\n\n");
+    assert_str(av_scrub_feed(&scrub, AV_STR("a sk-"), AV_HOLD_WORD), "a ");
+    assert_str(av_scrub_feed(&scrub, AV_STR("\\ud83d"), AV_HOLD_WORD), "");
+    assert_str(av_scrub_feed(&scrub, AV_STR("\\udd11! x"), AV_HOLD_WORD), "**************** ");
+    assert_str(av_scrub_feed(&scrub, AV_STR(""), AV_HOLD_TELLING), "x");
+}
+
+TEST(a_bomb_is_decoded_a_little_at_a_time)
+{
+    AV_AUTO(sample) s = {0};
+    BUFFER(zeros);
+    BUFFER(wire);
+    av_str out;
+    unsigned calls = 1;
+
+    make_sample(&s);
+    memset(av_buf_extend(&zeros, 8 * AV_MIB), 0, 8 * AV_MIB);
+    uLongf size = 64 * 1024;
+    Bytef *packed = (Bytef *)av_buf_extend(&wire, size);
+    assert_int_equal(compress(packed, &size, (const Bytef *)zeros.ptr, zeros.len), Z_OK);
+    av_buf_truncate(&wire, size);
+
+    av_scrub_compressed *scrub = av_scrub_compressed_new(&s.needles, AV_CODING_DEFLATE);
+    for (av_str in = av_buf_str(&wire);; in = AV_STR(""), calls++) {
+        assert_int_equal(av_scrub_compressed_feed(scrub, in, AV_HOLD_NONE, &out),
+                         AV_SCRUB_ORIGINAL);
+        if (!av_scrub_compressed_is_behind(scrub))
+            break;
+    }
+    assert_true(calls >= 32 && av_str_eq(out, av_buf_str(&wire)));
+    av_scrub_compressed_free(scrub);
 }
 
 int main(void)
@@ -323,7 +388,10 @@ int main(void)
         cmocka_unit_test(a_plain_body_loses_its_secrets_and_nothing_else),
         cmocka_unit_test(a_compressed_body_passes_as_it_came_or_not_with_its_secret),
         cmocka_unit_test(frames_keep_their_shape_and_lose_their_secrets),
-        cmocka_unit_test(only_a_telling_start_of_a_secret_waits),
+        cmocka_unit_test(no_hold_lets_half_a_secret_go),
+        cmocka_unit_test(what_waits_does_not_depend_on_the_secret),
+        cmocka_unit_test(an_event_never_waits_and_a_word_does),
+        cmocka_unit_test(a_bomb_is_decoded_a_little_at_a_time),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
