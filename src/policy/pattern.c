@@ -66,11 +66,6 @@ av_str av_pattern_format(const av_pattern *pattern, av_arena *arena)
                                      AV_FMT(pattern->host), port, AV_FMT(pattern->path)));
 }
 
-bool av_pattern_eq(const av_pattern *a, const av_pattern *b)
-{
-    return av_str_eq(a->host, b->host) && a->port == b->port && av_str_eq(a->path, b->path);
-}
-
 bool av_pattern_is_wildcard(const av_pattern *pattern)
 {
     return av_str_starts(pattern->host, AV_STR("*."));

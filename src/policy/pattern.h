@@ -20,7 +20,6 @@ AV_MUST_USE bool av_pattern_parse(av_str text, av_arena *arena, av_pattern *out,
 /* The joined form. */
 av_str av_pattern_format(const av_pattern *pattern, av_arena *arena);
 
-bool av_pattern_eq(const av_pattern *a, const av_pattern *b);
 bool av_pattern_is_wildcard(const av_pattern *pattern);
 
 /* Host and port. */

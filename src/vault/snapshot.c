@@ -280,11 +280,6 @@ void av_draft_drop_token(av_draft *draft, const av_digest *hash)
     table_drop(&draft->snapshot->tokens, digest_key(hash));
 }
 
-void av_draft_drop_all_tokens(av_draft *draft)
-{
-    table_clear(&draft->snapshot->tokens);
-}
-
 void av_draft_discard(av_draft *draft)
 {
     pthread_mutex_unlock(&draft->publisher->writing);

@@ -48,7 +48,6 @@ void av_draft_put_token(av_draft *draft, const av_principal *principal); /* copi
 
 void av_draft_drop_vault(av_draft *draft, const av_id *id);
 void av_draft_drop_token(av_draft *draft, const av_digest *hash);
-void av_draft_drop_all_tokens(av_draft *draft);
 
 /* Both end the draft. Every request that starts after publishing sees it. */
 void av_draft_publish(av_draft *draft);

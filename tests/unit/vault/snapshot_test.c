@@ -41,7 +41,7 @@ TEST(tokens_end_by_expiry_or_by_a_published_drop)
     av_draft_put_token(draft, &token);
     av_draft_publish(draft);
     draft = av_draft_begin(publisher);
-    av_draft_drop_all_tokens(draft);
+    av_draft_drop_token(draft, &token.hash);
     av_draft_discard(draft);
     av_snapshot_refresh(publisher, &held);
     assert_non_null(av_snapshot_token(held, &token.hash, 99));
