@@ -46,6 +46,8 @@ lint: build
 	$(FILES) '*.[ch]' | xargs clang-format-14 --dry-run --Werror
 	$(PYTHON) tools/check_sources.py src
 	$(FILES) '*.sh' .ci/run tools/python | xargs shellcheck
+	! $(FILES) '*.go' | xargs gofmt -d | grep .
+	$(FILES) '*.go' | xargs -n 1 go vet
 	$(PYTHON) -m ruff check --quiet
 	$(FILES) '*.py' | xargs $(PYTHON) -m ruff format --check --quiet
 	$(FILES) 'tools/*.py' 'bench/*.py' 'tests/lab/*.py' | xargs $(PYTHON) -m mypy
