@@ -61,6 +61,7 @@ void av_coding_narrow(av_fields *fields, av_arena *arena)
 {
     AV_AUTO(av_buf) kept = {.max = 2 * (size_t)AV_HEAD_MAX};
     av_field_walk walk = {fields, AV_STR("Accept-Encoding")};
+    bool is_ranged = av_fields_count(fields, AV_STR("Range")) > 0; /* a part cannot be decoded */
     bool narrowed = false;
     av_str item;
     av_str name;
@@ -68,7 +69,7 @@ void av_coding_narrow(av_fields *fields, av_arena *arena)
 
     while (av_field_walk_next(&walk, &item)) {
         av_str_cut(item, ';', &name, &weight);
-        if (coding_named(av_str_trim(name)) == AV_CODING_UNKNOWN) {
+        if (is_ranged || coding_named(av_str_trim(name)) == AV_CODING_UNKNOWN) {
             narrowed = true;
             continue;
         }

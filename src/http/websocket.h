@@ -5,7 +5,8 @@
 #include "base/buf.h"
 #include "http/message.h"
 
-enum { AV_WS_TEXT = 1, AV_WS_HEADER_MAX = 14, AV_WS_CONTROL_MAX = 125, AV_WS_MASK_SIZE = 4 };
+enum { AV_WS_TEXT = 1, AV_WS_CLOSE = 8 };
+enum { AV_WS_HEADER_MAX = 14, AV_WS_CONTROL_MAX = 125, AV_WS_MASK_SIZE = 4 };
 
 typedef struct {
     char header[AV_WS_HEADER_MAX]; /* as it came */

@@ -15,4 +15,5 @@ sources += files(
   'service.c',
   'service_auth.c',
   'substitute.c',
+  'unescape.c',
 )

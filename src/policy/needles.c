@@ -1,46 +1,77 @@
 #include "policy/needles.h"
 
 #include "base/encoding.h"
+#include "policy/unescape.h"
 
-enum { PERCENT = 1, JSON = 2, ALL_ESCAPES = PERCENT | JSON };
-enum { PERCENT_BIT = 1 << 6, BACKSLASH_BIT = 1 << 7, NEEDLE_BITS = 6 };
-enum { LONGEST_ESCAPE = 6, REACH_MIN = 1024 };
+#include <sodium.h>
+
+enum { ANCHOR_MAX = 8, HASH_BITS = 12, REACH_MIN = 1024 };
+
+/* A broken escape just before a needle can swallow this much of it. */
+enum { SWALLOWED_MAX = 4 };
+
+/* Four to eight bytes, as they stand in a window that has just taken the last of them. */
+typedef struct {
+    uint64_t bytes, mask;
+} anchor;
 
 struct av_needle {
     av_needle *next;
+    size_t index;
     av_str bytes;
     unsigned own_escapes; /* the kinds whose lead character the needle itself holds */
+    anchor anchors[2];
 };
 
+/* A form writes a space as a plus. */
+static inline uint64_t shift_in(uint64_t window, char c)
+{
+    return window << 8 | (unsigned char)(c == '+' ? ' ' : c);
+}
+
+/* Keyed, so that which texts collide with an anchor says nothing about it. */
+static inline unsigned hash_of(const av_needles *needles, uint64_t window)
+{
+    return (uint32_t)window * needles->hash_key >> (32 - HASH_BITS);
+}
+
+/* From the end of `part`. */
+static anchor add_anchor(av_needles *needles, av_str part)
+{
+    anchor a = {0};
+
+    for (size_t i = part.len - AV_MIN(part.len, (size_t)ANCHOR_MAX); i < part.len; i++)
+        a = (anchor){shift_in(a.bytes, part.ptr[i]), a.mask << 8 | UINT8_MAX};
+
+    unsigned hash = hash_of(needles, a.bytes);
+    needles->anchor_hashes[hash / 8] |= (uint8_t)(1U << hash % 8);
+    return a;
+}
+
+bool av_is_word_char(char c)
+{
+    return av_is_alnum(c) || av_is_one_of(c, "-_.~+/=%\\");
+}
+
+/* The anchor ends the first half: past a vendor's public prefix, and in time to hold the rest. */
 static void add_needle(av_needles *needles, av_arena *arena, av_str bytes)
 {
     av_needle *needle = AV_ARENA_NEW(arena, av_needle, 1);
-    uint8_t first = (uint8_t)bytes.ptr[0];
-    uint8_t bit = (uint8_t)(1U << first % NEEDLE_BITS);
+    av_str first_half = av_str_head(bytes, (bytes.len + 1) / 2);
+    av_str unswallowed =
+        av_str_head(bytes, AV_MAX(first_half.len, (size_t)SWALLOWED_MAX + ANCHOR_MAX));
 
-    *needle = (av_needle){needles->list, bytes,
-                          (av_str_has(bytes, '%') ? PERCENT : 0U) |
-                              (av_str_has(bytes, '\\') ? JSON : 0U)};
+    if (!needles->list)
+        *needles = (av_needles){.reach = REACH_MIN, .hash_key = randombytes_random() | 1};
+    *needle = (av_needle){needles->list, needles->count++, bytes, av_escapes_in(bytes)};
+    needle->anchors[0] = add_anchor(needles, first_half);
+    needle->anchors[1] = add_anchor(needles, av_str_after(unswallowed, SWALLOWED_MAX));
+
     needles->list = needle;
-    needles->reach = AV_MAX(needles->reach, (size_t)REACH_MIN);
-    while (needles->reach < LONGEST_ESCAPE * bytes.len)
+    needles->own_escapes |= needle->own_escapes;
+    needles->has_punctuation |= !av_str_all(bytes, av_is_word_char);
+    while (needles->reach < AV_ESCAPE_MAX * bytes.len)
         needles->reach *= 2;
-    needles->first[first] |= bit;
-    needles->second[(uint8_t)bytes.ptr[1]] |= bit;
-    if (first == ' ')
-        needles->first['+'] |= bit;
-    if (bytes.ptr[1] == ' ')
-        needles->second['+'] |= bit;
-
-    needles->second['%'] |= bit;
-    needles->second['\\'] |= bit;
-    needles->first['%'] |= PERCENT_BIT;
-    needles->second[(uint8_t) "0123456789abcdef"[first >> 4]] |= PERCENT_BIT;
-    needles->second[(uint8_t) "0123456789ABCDEF"[first >> 4]] |= PERCENT_BIT;
-    needles->first['\\'] |= BACKSLASH_BIT;
-    needles->second['u'] |= BACKSLASH_BIT;
-    for (const char *c = av_is_alnum((char)first) ? "" : "\"\\/bfnrt"; *c; c++)
-        needles->second[(uint8_t)*c] |= BACKSLASH_BIT;
 }
 
 /* The characters that depend on `bytes` alone, when `offset` other bytes come before. */
@@ -118,120 +149,94 @@ void av_needles_add_service(av_needles *needles, av_arena *arena, const av_rules
         add_short_login(needles, arena, user, password);
 }
 
-/* One character of the text, with its escape undone. */
 typedef struct {
-    char bytes[4];
-    size_t len;
-    size_t spelling; /* how many bytes it took; 0 if the text ends in mid-escape */
-} unit;
+    const av_needles *needles;
+    av_str text;
+    size_t *compared; /* for each needle, up to where; NULL until an anchor is met */
+    av_sighting_fn *seen;
+    void *user;
+} search;
 
-typedef enum { NO, YES, CUT_SHORT } answer;
-
-/* `lead`, then this many hex digits. */
-static answer read_hex(av_str text, const char *lead, size_t digits, uint32_t *value)
-{
-    av_str prefix = av_str_of(lead);
-
-    if (!av_str_skip(&text, prefix))
-        return av_str_starts(prefix, text) ? CUT_SHORT : NO;
-    *value = 0;
-    for (size_t i = 0; i < digits; i++) {
-        if (i == text.len)
-            return CUT_SHORT;
-        if (av_hex_value(text.ptr[i]) < 0)
-            return NO;
-        *value = *value << 4 | (uint32_t)av_hex_value(text.ptr[i]);
-    }
-    return YES;
-}
-
-static unit utf8_unit(uint32_t point, size_t spelling)
-{
-    unit u = {.len = point < 0x80 ? 1 : point < 0x800 ? 2 : point < 0x10000 ? 3 : 4, spelling};
-
-    for (size_t i = u.len - 1; i > 0; i--, point >>= 6)
-        u.bytes[i] = (char)(0x80 | (point & 0x3f));
-    u.bytes[0] = (char)(u.len == 1 ? point : (0xf00U >> u.len) | point);
-    return u;
-}
-
-static unit read_json_escape(av_str text)
-{
-    static const char letters[] = "\"\\/bfnrt";
-    static const char meanings[] = "\"\\/\b\f\n\r\t";
-    uint32_t point = 0;
-    uint32_t low = 0;
-
-    if (text.len >= 2 && av_is_one_of(text.ptr[1], letters))
-        return (unit){{meanings[strchr(letters, text.ptr[1]) - letters]}, 1, 2};
-
-    answer first = read_hex(text, "\\u", 4, &point);
-    if (first != YES)
-        return (unit){{'\\'}, 1, first == NO};
-    answer second =
-        point >> 10 == 0xd800 >> 10 ? read_hex(av_str_after(text, 6), "\\u", 4, &low) : NO;
-    if (second == YES && low >> 10 == 0xdc00 >> 10)
-        return utf8_unit(0x10000 + ((point & 0x3ff) << 10 | (low & 0x3ff)), 12);
-    return utf8_unit(point, second == CUT_SHORT ? 0 : 6);
-}
-
-static unit read_unit(av_str text, unsigned escapes)
-{
-    uint32_t value = 0;
-
-    if (text.ptr[0] == '\\' && (escapes & JSON))
-        return read_json_escape(text);
-
-    answer escaped =
-        text.ptr[0] == '%' && (escapes & PERCENT) ? read_hex(text, "%", 2, &value) : NO;
-    if (escaped == NO)
-        return (unit){{text.ptr[0]}, 1, 1};
-    return (unit){{(char)value}, 1, escaped == YES ? 3 : 0};
-}
-
-/* Adds to `found` what it sees of `needle` at the start of `text`, under these escapes. */
-static void compare(av_str needle, av_str text, unsigned escapes, av_sighting *found)
+static void compare(const search *s, av_str needle, size_t start, unsigned escapes)
 {
     size_t half = needle.len / 2;
-    size_t used = 0;
+    size_t at = start;
 
     while (needle.len > 0) {
-        unit u = used < text.len ? read_unit(av_str_after(text, used), escapes) : (unit){0};
+        av_unescaped c = av_unescape(av_str_after(s->text, at), escapes);
 
-        if (u.spelling == 0) {
-            found->unfinished = true;
-            found->telling |= needle.len <= half;
+        if (c.spelling == 0) {
+            if (needle.len <= half)
+                s->seen(s->user, start, 0);
             return;
         }
-        bool plus_for_space = u.bytes[0] == '+' && av_str_skip(&needle, AV_STR(" "));
-        if (!plus_for_space && !av_str_skip(&needle, (av_str){u.bytes, u.len}))
+        bool plus_for_space = c.bytes[0] == '+' && av_str_skip(&needle, AV_STR(" "));
+        if (!plus_for_space && !av_str_skip(&needle, (av_str){c.bytes, c.len}))
             return;
-        used += u.spelling;
+        at += c.spelling;
     }
-    found->len = AV_MAX(found->len, used);
+    s->seen(s->user, start, at - start);
 }
 
 /* A '%' or '\' in a needle may stand for itself, so such a needle is tried with and without. */
-static bool look(const av_needles *needles, av_str text, size_t at, av_sighting *found)
+static void compare_before(search *s, const av_needle *needle, size_t end)
 {
-    *found = (av_sighting){.start = at};
-    for (const av_needle *needle = needles->list; needle; needle = needle->next)
+    if (!s->compared)
+        s->compared = av_alloc(s->needles->count * sizeof *s->compared);
+
+    size_t *start = &s->compared[needle->index];
+    *start = AV_MAX(*start, end - AV_MIN(end, AV_ESCAPE_MAX * needle->bytes.len));
+    for (; *start < end; (*start)++)
         for (unsigned ignored = 0; ignored <= needle->own_escapes; ignored++)
             if ((ignored & ~needle->own_escapes) == 0)
-                compare(needle->bytes, av_str_after(text, at), ALL_ESCAPES & ~ignored, found);
-    return found->len > 0 || found->unfinished;
+                compare(s, needle->bytes, *start, AV_ESCAPES_ALL & ~ignored);
 }
 
-bool av_needles_find(const av_needles *needles, av_str text, size_t from, av_sighting *found)
+static void check_anchors(search *s, uint64_t window, size_t end)
 {
-    const uint8_t *bytes = (const uint8_t *)text.ptr;
+    for (const av_needle *needle = s->needles->list; needle; needle = needle->next)
+        for (size_t i = 0; i < AV_COUNT(needle->anchors); i++)
+            if ((window & needle->anchors[i].mask) == needle->anchors[i].bytes)
+                compare_before(s, needle, end);
+}
 
-    if (from >= text.len)
-        return false;
-    size_t last = text.len - 1;
-    for (size_t at = from; at < last; at++)
-        if ((needles->first[bytes[at]] & needles->second[bytes[at + 1]]) &&
-            look(needles, text, at, found))
-            return true;
-    return needles->first[bytes[last]] && look(needles, text, last, found);
+static inline uint64_t advance(search *s, uint64_t window, char c, size_t end)
+{
+    window = shift_in(window, c);
+
+    unsigned hash = hash_of(s->needles, window);
+    if (s->needles->anchor_hashes[hash / 8] >> hash % 8 & 1)
+        check_anchors(s, window, end);
+    return window;
+}
+
+static void search_under(search s, unsigned escapes)
+{
+    uint64_t window = 0;
+
+    for (size_t at = 0; at < s.text.len;) {
+        char next = s.text.ptr[at];
+
+        if (escapes == 0 || (next != '%' && next != '\\')) {
+            window = advance(&s, window, next, ++at);
+            continue;
+        }
+        av_unescaped c = av_unescape(av_str_after(s.text, at), escapes);
+        if (c.spelling == 0)
+            break;
+        at += c.spelling;
+        for (size_t i = 0; i < c.len; i++)
+            window = advance(&s, window, c.bytes[i], at);
+    }
+    av_free(s.compared);
+}
+
+void av_needles_search(const av_needles *needles, av_str text, av_sighting_fn *seen, void *user)
+{
+    unsigned present = av_escapes_in(text);
+
+    for (unsigned escapes = 0; escapes <= present; escapes++)
+        if ((escapes & ~present) == 0 &&
+            (escapes == 0 || escapes == present || needles->own_escapes))
+            search_under((search){needles, text, NULL, seen, user}, escapes);
 }

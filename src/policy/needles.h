@@ -1,6 +1,9 @@
 /*
  * The forms of a service's secrets that must not reach a client: each as it is and in base64, and
  * any of those with any bytes percent-encoded or JSON-escaped. Immutable once filled.
+ *
+ * A client may time a search through its own text, so a near miss must cost no more than a far one.
+ * The search looks for an anchor, several bytes of a needle at once, and compares only around that.
  */
 #ifndef AV_NEEDLES_H
 #define AV_NEEDLES_H
@@ -15,9 +18,12 @@ typedef struct av_needle av_needle;
 /* Zeroed is empty. */
 typedef struct {
     av_needle *list;
-    size_t reach; /* no needle's spelling is longer; rounded up, so that it says little */
-    /* Two bytes may start a needle only if their entries here share a bit. */
-    uint8_t first[256], second[256];
+    size_t count;
+    size_t reach;         /* no needle's spelling is longer; rounded up, so that it says little */
+    bool has_punctuation; /* some needle is more than a word */
+    unsigned own_escapes; /* of all needles */
+    uint32_t hash_key;
+    uint8_t anchor_hashes[512]; /* a set of bits */
 } av_needles;
 
 /* These borrow from what they are given, and put the rest in `arena`. */
@@ -26,14 +32,13 @@ void av_needles_add_login(av_needles *needles, av_arena *arena, av_str user, av_
 void av_needles_add_service(av_needles *needles, av_arena *arena, const av_ruleset *rules,
                             const av_service *service);
 
-typedef struct {
-    size_t start;
-    size_t len;      /* of the longest whole needle there; 0 if there is none */
-    bool unfinished; /* the text ends in what may yet become one */
-    bool telling;    /* and that is half of the needle, or more */
-} av_sighting;
+/* What most keys, and their escapes, are made of. */
+bool av_is_word_char(char c);
 
-/* The first place, at `from` or later, with a whole or unfinished needle. */
-bool av_needles_find(const av_needles *needles, av_str text, size_t from, av_sighting *found);
+/* `len` is 0 if the text ends inside the needle, after half of it or more. */
+typedef void av_sighting_fn(void *user, size_t start, size_t len);
+
+/* Reports in no order, and may report one needle several times. */
+void av_needles_search(const av_needles *needles, av_str text, av_sighting_fn *seen, void *user);
 
 #endif

@@ -18,59 +18,61 @@ static void mask(av_scrub *scrub, size_t from_end, size_t len)
     scrub->found = true;
 }
 
-/* Masks whole needles, even overlapping ones. Returns how much of the end is telling. */
-static size_t scan(av_scrub *scrub, av_str *in)
+typedef struct {
+    av_scrub *scrub;
+    av_str *in;
+} scanning;
+
+static void on_sighting(void *user, size_t start, size_t len)
 {
-    AV_AUTO(av_buf) joined = av_buf_move(&scrub->unfinished);
-    av_str raw = *in;
-    size_t unfinished = 0;
-    size_t telling = 0;
-    av_sighting seen;
+    const scanning *s = user;
+    size_t from_end = s->scrub->recent.len - start;
 
-    if (joined.len > 0) {
-        AV_ASSERT(av_buf_put(&joined, *in));
-        raw = av_buf_str(&joined);
+    if (len == 0) {
+        s->scrub->telling = AV_MAX(s->scrub->telling, from_end);
+        return;
     }
-    for (size_t from = 0; av_needles_find(scrub->needles, raw, from, &seen);
-         from = seen.start + 1) {
-        size_t from_end = raw.len - seen.start;
-
-        if (seen.len > 0) {
-            take_in(scrub, in);
-            mask(scrub, from_end, seen.len);
-        }
-        unfinished = AV_MAX(unfinished, seen.unfinished ? from_end : 0);
-        telling = AV_MAX(telling, seen.telling ? from_end : 0);
-    }
-    scrub->unfinished.max = TEXT_MAX;
-    av_buf_add(&scrub->unfinished, av_str_after(raw, raw.len - unfinished));
-    return telling;
+    take_in(s->scrub, s->in);
+    mask(s->scrub, from_end, len);
 }
 
-static bool may_continue(char c, av_hold hold)
+static void scan(av_scrub *scrub, av_str *in)
 {
-    return hold == AV_HOLD_LINE ? c != '\n' : av_is_alnum(c) || av_is_one_of(c, "-_.~+/=%\\");
+    av_buf *recent = &scrub->recent;
+
+    recent->max = TEXT_MAX;
+    AV_ASSERT(av_buf_put(recent, *in));
+    scrub->telling = 0;
+    av_needles_search(scrub->needles, av_buf_str(recent), on_sighting, &(scanning){scrub, in});
+    av_buf_drop_front(recent, recent->len - AV_MIN(recent->len, scrub->needles->reach));
 }
 
-static size_t trailing_run(av_str text, av_hold hold, size_t most)
+static size_t undecided(const av_needles *needles, av_str text, av_hold hold)
 {
+    size_t most = AV_MIN(needles->reach, text.len);
     size_t len = 0;
 
-    while (len < AV_MIN(most, text.len) && may_continue(text.ptr[text.len - 1 - len], hold))
-        len++;
+    if (hold != AV_HOLD_WORD)
+        return hold == AV_HOLD_TAIL ? most : 0;
+    for (; len < most; len++) {
+        char c = text.ptr[text.len - 1 - len];
+        if (needles->has_punctuation ? c == '\n' : !av_is_word_char(c))
+            break;
+    }
     return len;
 }
 
 av_str av_scrub_feed(av_scrub *scrub, av_str in, av_hold hold)
 {
     av_buf_drop_front(&scrub->text, scrub->returned);
-    size_t telling = scan(scrub, &in);
+    if (in.len > 0)
+        scan(scrub, &in);
     if (scrub->text.len > 0)
         take_in(scrub, &in);
 
     av_str all = scrub->text.len > 0 ? av_buf_str(&scrub->text) : in;
-    size_t run = hold < AV_HOLD_TELLING ? trailing_run(all, hold, scrub->needles->reach) : 0;
-    size_t held = hold == AV_HOLD_NONE ? 0 : AV_MIN(AV_MAX(run, telling), all.len);
+    size_t run = undecided(scrub->needles, all, hold);
+    size_t held = hold == AV_HOLD_NONE ? 0 : AV_MIN(AV_MAX(run, scrub->telling), all.len);
     av_str passed = av_str_head(all, all.len - held);
 
     scrub->returned = scrub->text.len > 0 ? passed.len : 0;
@@ -86,7 +88,7 @@ size_t av_scrub_held(const av_scrub *scrub)
 
 void av_scrub_clear(av_scrub *scrub)
 {
-    av_buf_clear(&scrub->unfinished);
+    av_buf_clear(&scrub->recent);
     av_buf_clear(&scrub->text);
     *scrub = (av_scrub){scrub->needles};
 }

@@ -10,8 +10,8 @@
  * it could guess a secret byte by byte. The one exception needs half of the secret to begin with.
  */
 typedef enum {
-    AV_HOLD_LINE,    /* the unfinished line, as far back as a needle could reach */
-    AV_HOLD_WORD,    /* the same for a run of the characters that keys are made of */
+    AV_HOLD_TAIL,    /* as far back as a needle could reach */
+    AV_HOLD_WORD,    /* of that, the unfinished word; or line, if some needle is more than a word */
     AV_HOLD_TELLING, /* only half a needle or more, which the two above hold as well */
     AV_HOLD_NONE,    /* should the rest of a secret follow, that much is masked */
 } av_hold;
@@ -19,9 +19,10 @@ typedef enum {
 /* Start it as {needles}. */
 typedef struct {
     const av_needles *needles;
-    bool found;        /* a secret has been masked */
-    av_buf unfinished; /* the input from the first unfinished needle on, unmasked */
-    av_buf text;       /* masked: what the last call returned, then what waits */
+    bool found;     /* a secret has been masked */
+    av_buf recent;  /* the last of the input, unmasked */
+    size_t telling; /* how much of that is half a needle, or more */
+    av_buf text;    /* masked: what the last call returned, then what waits */
     size_t returned;
 } av_scrub;
 

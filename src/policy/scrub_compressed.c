@@ -12,7 +12,7 @@ struct av_scrub_compressed {
     av_scrub decoded;
     av_scrub raw; /* a gzip header has a name and a comment, which are not compressed */
     av_buf output;
-    bool committed, decoding, behind;
+    bool all_or_nothing, committed, decoding, behind;
 
     /* The input that has not gone on, and places in it. */
     av_buf waiting;
@@ -42,6 +42,11 @@ void av_scrub_compressed_free(av_scrub_compressed *scrub)
     av_buf_clear(&scrub->waiting);
     av_buf_clear(&scrub->output);
     av_free(scrub);
+}
+
+void av_scrub_compressed_await_end(av_scrub_compressed *scrub)
+{
+    scrub->all_or_nothing = true;
 }
 
 void av_scrub_compressed_commit(av_scrub_compressed *scrub)
@@ -78,7 +83,7 @@ static bool decode(av_scrub_compressed *scrub, av_hold hold)
     av_buf_truncate(&scrub->output, 0);
     do {
         ok = av_inflate(scrub->inflater, &rest, space, sizeof space, &plain);
-        read_decoded(scrub, plain, ok && plain.len == 0 ? hold : AV_HOLD_LINE);
+        read_decoded(scrub, plain, ok && plain.len == 0 ? hold : AV_HOLD_TAIL);
         total += plain.len;
     } while (ok && plain.len > 0 && total < DECODED_PER_CALL);
     av_wipe(space, sizeof space);
@@ -123,7 +128,7 @@ av_scrub_result av_scrub_compressed_feed(av_scrub_compressed *scrub, av_str in, 
     if (!scrub->decoding) {
         av_scrub_feed(&scrub->raw, in, hold == AV_HOLD_NONE ? hold : AV_HOLD_TELLING);
         if (!scrub->decoded.found && !scrub->raw.found) {
-            scrub->spent = cleared_input(scrub);
+            scrub->spent = scrub->all_or_nothing && hold != AV_HOLD_NONE ? 0 : cleared_input(scrub);
             scrub->committed |= scrub->spent > 0;
             *out = av_str_head(av_buf_str(&scrub->waiting), scrub->spent);
             return AV_SCRUB_ORIGINAL;

@@ -22,6 +22,9 @@ AV_MUST_USE av_scrub_compressed *av_scrub_compressed_new(const av_needles *needl
                                                          av_coding coding);
 void av_scrub_compressed_free(av_scrub_compressed *scrub);
 
+/* For a body of up to 4 MiB: none of the original goes before all of it has been seen. */
+void av_scrub_compressed_await_end(av_scrub_compressed *scrub);
+
 /* The client has been told the coding, so the body can no longer go decoded. */
 void av_scrub_compressed_commit(av_scrub_compressed *scrub);
 

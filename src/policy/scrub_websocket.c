@@ -53,6 +53,8 @@ static void end_control_frame(av_scrub_websocket *scrub)
     insert(scrub, av_scrub_text(scrub->messages.needles, av_buf_str(&scrub->control), &arena,
                                 &scrub->messages.found));
     av_buf_clear(&scrub->control);
+    if (scrub->reader.frame.opcode == AV_WS_CLOSE) /* no message goes on after it */
+        scrub_payload(scrub, (av_str){0}, AV_HOLD_NONE);
 }
 
 static bool handle(av_scrub_websocket *scrub, av_ws_event event, av_str bytes)
@@ -67,7 +69,7 @@ static bool handle(av_scrub_websocket *scrub, av_ws_event event, av_str bytes)
     else if (event == AV_WS_PAYLOAD && frame->is_control)
         av_buf_add(&scrub->control, bytes);
     else if (event == AV_WS_PAYLOAD)
-        scrub_payload(scrub, bytes, AV_HOLD_LINE);
+        scrub_payload(scrub, bytes, AV_HOLD_TAIL);
     else if (frame->is_control)
         end_control_frame(scrub);
     else if (frame->is_final) /* the peer may wait for an answer to this message */
@@ -75,7 +77,7 @@ static bool handle(av_scrub_websocket *scrub, av_ws_event event, av_str bytes)
     return !scrub->waiting.overflow && !scrub->output.overflow;
 }
 
-bool av_scrub_websocket_feed(av_scrub_websocket *scrub, av_str in, av_str *out)
+bool av_scrub_websocket_feed(av_scrub_websocket *scrub, av_str in, av_hold hold, av_str *out)
 {
     av_str bytes = {0};
 
@@ -86,6 +88,8 @@ bool av_scrub_websocket_feed(av_scrub_websocket *scrub, av_str in, av_str *out)
     for (av_ws_event event; (event = av_ws_read(&scrub->reader, &in, &bytes)) != AV_WS_MORE;)
         if (!handle(scrub, event, bytes))
             return false;
+    if (hold >= AV_HOLD_TELLING)
+        scrub_payload(scrub, (av_str){0}, hold);
     *out = av_buf_str(&scrub->output);
     return true;
 }

@@ -15,8 +15,12 @@ typedef struct {
     av_buf output;
 } av_scrub_websocket;
 
-/* `*out` is valid until the next call. False for a frame that we cannot read. */
-AV_MUST_USE bool av_scrub_websocket_feed(av_scrub_websocket *scrub, av_str in, av_str *out);
+/*
+ * An unfinished message keeps its tail, unless `hold` is AV_HOLD_TELLING or laxer. `*out` is valid
+ * until the next call. False for a frame that we cannot read.
+ */
+AV_MUST_USE bool av_scrub_websocket_feed(av_scrub_websocket *scrub, av_str in, av_hold hold,
+                                         av_str *out);
 void av_scrub_websocket_clear(av_scrub_websocket *scrub);
 
 #endif

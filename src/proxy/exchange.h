@@ -34,7 +34,7 @@ typedef struct {
 typedef struct {
     av_head head;
     av_timer *head_wait, *more_work;
-    bool congested, is_grpc;
+    bool congested, is_sized, is_grpc;
     av_grpc_framing grpc;
     av_scrub plain;
     av_scrub_compressed *compressed;

@@ -9,6 +9,7 @@ enum {
     HEAD_WAIT_MS = 100, /* a compressed response's head waits for the body, which may change it */
     WORD_WAIT_MS = 250, /* an unfinished word waits for more: the origin may be waiting for us */
     NEXT_TURN_MS = 1,
+    JUDGED_WHOLE_MAX = 1024 * 1024,
 };
 
 static void note_masked(av_exchange *x, bool found)
@@ -88,24 +89,44 @@ static void on_head_wait_over(void *user)
     send_final_head(x);
 }
 
+/*
+ * How well a secret compresses beside the client's own text gives the secret away, as in BREACH.
+ * So the client learns the length of a compressed body only once that is known to be clean.
+ */
+static void begin_compressed_body(av_exchange *x, av_coding coding)
+{
+    x->down.compressed = av_scrub_compressed_new(x->needles, coding);
+    if (x->down.is_sized && x->down.head.length <= JUDGED_WHOLE_MAX) {
+        av_scrub_compressed_await_end(x->down.compressed);
+        return;
+    }
+    x->down.head.body = AV_BODY_STREAMED;
+    x->down.head_wait = av_timer_start(x->worker->pool.loop, HEAD_WAIT_MS, on_head_wait_over, x);
+}
+
 static void begin_body(av_exchange *x, const av_head *response)
 {
     uint64_t max = x->worker->proxy->config.max_response_bytes;
-    bool is_read = x->needles && av_head_has_content(response);
-    av_coding coding = is_read ? av_coding_of(&response->fields) : AV_CODING_NONE;
+    av_coding coding = x->needles ? av_coding_of(&response->fields) : AV_CODING_NONE;
 
-    x->down.is_grpc = is_read && coding == AV_CODING_NONE && av_is_grpc(&response->fields);
+    x->down.is_sized =
+        response->body == AV_BODY_SIZED &&
+        !av_str_is_nocase(av_fields_media_type(&response->fields), "text/event-stream");
+    x->down.is_grpc = x->needles && coding == AV_CODING_NONE && av_is_grpc(&response->fields);
     if (max != 0 && response->length > max) {
         av_exchange_refuse(x, AV_REFUSE_RESPONSE_TOO_LARGE,
                            "the response is over the server's --max-response-bytes, %" PRIu64, max);
-    } else if (coding == AV_CODING_UNKNOWN) {
-        refuse_unreadable(x, "an encoding other than gzip or deflate");
     } else if (coding == AV_CODING_NONE) {
         send_final_head(x);
+    } else if (av_fields_count(&response->fields, AV_STR("Content-Range")) > 0) {
+        refuse_unreadable(x, "only a part of a compressed body");
+    } else if (!av_head_has_content(response)) {
+        av_fields_remove(&x->down.head.fields, AV_STR("Content-Length"));
+        send_final_head(x);
+    } else if (coding == AV_CODING_UNKNOWN) {
+        refuse_unreadable(x, "an encoding other than gzip or deflate");
     } else {
-        x->down.compressed = av_scrub_compressed_new(x->needles, coding);
-        x->down.head_wait =
-            av_timer_start(x->worker->pool.loop, HEAD_WAIT_MS, on_head_wait_over, x);
+        begin_compressed_body(x, coding);
     }
 }
 
@@ -124,9 +145,9 @@ static void on_head(void *user, const av_head *response)
 
 /* Each scrub_ function replaces `*data`, and returns false if it has ended the exchange. */
 
-static bool scrub_frames(av_exchange *x, av_str *data)
+static bool scrub_frames(av_exchange *x, av_str *data, av_hold hold)
 {
-    if (!av_scrub_websocket_feed(&x->down.frames, *data, data)) {
+    if (!av_scrub_websocket_feed(&x->down.frames, *data, hold, data)) {
         refuse_unreadable(x, "a malformed WebSocket frame");
         return false;
     }
@@ -164,7 +185,7 @@ static bool scrub_compressed(av_exchange *x, av_str *data, av_hold hold)
 static bool scrub_body(av_exchange *x, av_str *data, av_hold hold)
 {
     if (x->switched)
-        return scrub_frames(x, data);
+        return scrub_frames(x, data, hold);
     if (x->down.compressed)
         return scrub_compressed(x, data, hold);
     *data = av_scrub_feed(&x->down.plain, *data, hold);
@@ -175,9 +196,9 @@ static bool scrub_body(av_exchange *x, av_str *data, av_hold hold)
 /* Only in a body of unknown length may the origin be waiting for the client to answer. */
 static av_hold usual_hold(const av_exchange *x)
 {
-    if (x->down.head.body != AV_BODY_SIZED)
+    if (!x->down.is_sized)
         return AV_HOLD_WORD;
-    return x->down.bytes == x->down.head.length ? AV_HOLD_NONE : AV_HOLD_LINE;
+    return x->down.bytes == x->down.head.length ? AV_HOLD_NONE : AV_HOLD_TAIL;
 }
 
 static bool pass_body(av_exchange *x, av_str data, av_hold hold);
@@ -203,7 +224,8 @@ static void pace(av_exchange *x, av_hold hold)
 {
     const av_scrub_compressed *compressed = x->down.compressed;
     bool behind = compressed && av_scrub_compressed_is_behind(compressed);
-    bool holds = compressed ? av_scrub_compressed_holds(compressed) : av_scrub_held(&x->down.plain);
+    const av_scrub *plain = x->switched ? &x->down.frames.messages : &x->down.plain;
+    bool holds = compressed ? av_scrub_compressed_holds(compressed) : av_scrub_held(plain) > 0;
     av_loop *loop = x->worker->pool.loop;
 
     av_timer_cancel(&x->down.more_work);

@@ -166,6 +166,25 @@ def test_a_right_guess_comes_back_in_the_same_chunks_as_a_wrong_one(client, upst
     assert shape(SECRET[:10]) == shape(SECRET[:9] + b"X")
 
 
+def test_the_compressed_length_of_a_secret_is_never_told(client, upstreams):
+    def origin(request):
+        body = gzip.compress(os.urandom(int(request.path[1:])) + SECRET)
+        part = {"Content-Range": f"bytes 0-9/{len(body)}"} if request.headers["Range"] else None
+        return Response(206, body[:10], GZIP | part) if part else Response(200, body, GZIP)
+
+    mock = upstreams.https(HOST, origin)
+    assert client.https(HOST, "/9", "HEAD").headers["Content-Length"] is None
+    ranged = {"Range": "bytes=0-9", "Accept-Encoding": "gzip"}
+    assert client.https(HOST, "/9", headers=ranged).status == 502
+    assert mock.requests[1].headers["Accept-Encoding"] == "identity"
+    masked = client.https(HOST, "/900000")
+    assert (masked.headers["Content-Length"], masked.body[900_000:]) == (None, MASK)
+    peer = client.tunnel(HOST)
+    send_request(peer, "GET", "/2000000")
+    assert b"Content-Length" not in read_until(peer)
+    assert not read_to_end(peer).endswith(b"0\r\n\r\n")
+
+
 def test_a_large_compressed_body_is_masked_or_passed_in_steps(client, upstreams):
     text = bytes(8 << 20)
     bodies = {"/clean": gzip.compress(text), "/echo": gzip.compress(SECRET + text)}
@@ -185,7 +204,7 @@ def test_a_large_compressed_body_is_masked_or_passed_in_steps(client, upstreams)
     ids=["gzip", "two members", "zlib", "bare deflate"],
 )
 def test_compressed_bodies_are_masked_or_pass_byte_for_byte(client, upstreams, coding, compress):
-    bodies = {"/echo": compress(b"key " + SECRET), "/clean": compress(os.urandom(1 << 20) * 3)}
+    bodies = {"/echo": compress(b"key " + SECRET), "/clean": compress(os.urandom(900_000))}
     upstreams.https(HOST, lambda r: Response(200, bodies[r.path], {"Content-Encoding": coding}))
     echo, clean = client.https(HOST, "/echo"), client.https(HOST, "/clean")
     assert (echo.body, echo.headers["Content-Encoding"]) == (b"key " + MASK, None)

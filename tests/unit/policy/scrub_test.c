@@ -161,7 +161,7 @@ TEST(a_plain_body_loses_its_secrets_and_nothing_else)
 
         make_sample(&s);
         for (av_str rest = av_buf_str(&s.body); rest.len > 0;)
-            av_buf_add(&out, av_scrub_feed(&scrub, next_piece(&rest), AV_HOLD_LINE));
+            av_buf_add(&out, av_scrub_feed(&scrub, next_piece(&rest), AV_HOLD_TAIL));
         av_buf_add(&out, av_scrub_feed(&scrub, AV_STR(""), AV_HOLD_NONE));
         assert_scrubbed(&s, av_buf_str(&out));
         assert_int_equal(scrub.found, s.form.len > 0);
@@ -211,7 +211,7 @@ static av_scrub_result scrub_compressed(const sample *s, int window, av_str wire
     for (bool last = false; !last && result >= AV_SCRUB_ORIGINAL;) {
         last = wire.len == 0;
         piece = at_once ? av_str_take_most(&wire, wire.len) : next_piece(&wire);
-        result = av_scrub_compressed_feed(scrub, piece, last ? AV_HOLD_NONE : AV_HOLD_LINE, &piece);
+        result = av_scrub_compressed_feed(scrub, piece, last ? AV_HOLD_NONE : AV_HOLD_TAIL, &piece);
         if (result >= AV_SCRUB_ORIGINAL)
             av_buf_add(out, piece);
     }
@@ -283,7 +283,7 @@ TEST(frames_keep_their_shape_and_lose_their_secrets)
         make_sample(&s);
         frame_randomly(av_buf_str(&s.body), &wire, &places);
         for (av_str rest = av_buf_str(&wire); rest.len > 0; av_buf_add(&out, piece))
-            assert_true(av_scrub_websocket_feed(&scrub, next_piece(&rest), &piece));
+            assert_true(av_scrub_websocket_feed(&scrub, next_piece(&rest), AV_HOLD_TAIL, &piece));
         assert_int_equal(out.len, wire.len);
         for (size_t i = 0; i < wire.len; i++) {
             if (places.ptr[i])
@@ -315,7 +315,10 @@ TEST(no_hold_lets_half_a_secret_go)
     }
 }
 
-/* Else a client whose own text comes back could tell a right guess from a wrong one. */
+/*
+ * Else a client whose own text comes back could tell a right guess from a wrong one. All that it
+ * may learn is that the secret has punctuation, as both of these do.
+ */
 TEST(what_waits_does_not_depend_on_the_secret)
 {
     for (int round = 0; round < ROUNDS; round++) {
@@ -327,7 +330,7 @@ TEST(what_waits_does_not_depend_on_the_secret)
         make_sample(&s);
         av_str secret = av_buf_str(&s.secret);
         av_needles_add(&others, &s.arena,
-                       av_str_of(av_arena_format(&s.arena, "%0*d", (int)secret.len, round)));
+                       av_str_of(av_arena_format(&s.arena, "%0*d!", (int)secret.len, round)));
         for (int piece = 0; piece < 8; piece++) {
             av_str known = av_str_head(secret, below(secret.len / 2));
             av_str guess =
@@ -349,11 +352,30 @@ TEST(an_event_never_waits_and_a_word_does)
     av_needles_add(&needles, &arena, AV_STR("7 bytes"));
     assert_null(needles.list);
     av_needles_add(&needles, &arena, AV_STR("sk-\xf0\x9f\x94\x91!"));
-    assert_str(av_scrub_feed(&scrub, AV_STR("data: sk-\n\n"), AV_HOLD_LINE), "data: sk-\n\n");
-    assert_str(av_scrub_feed(&scrub, AV_STR("a sk-"), AV_HOLD_WORD), "a ");
-    assert_str(av_scrub_feed(&scrub, AV_STR("\\ud83d"), AV_HOLD_WORD), "");
-    assert_str(av_scrub_feed(&scrub, AV_STR("\\udd11! x"), AV_HOLD_WORD), "**************** ");
+    assert_str(av_scrub_feed(&scrub, AV_STR("data: sk-\n\n"), AV_HOLD_WORD), "data: sk-\n\n");
+    assert_str(av_scrub_feed(&scrub, AV_STR("a sk-\\ud83d"), AV_HOLD_WORD), "");
+    assert_str(av_scrub_feed(&scrub, AV_STR("\\udd11!\nx"), AV_HOLD_WORD), "a ****************\n");
     assert_str(av_scrub_feed(&scrub, AV_STR(""), AV_HOLD_TELLING), "x");
+
+    av_needles words = {0};
+    AV_AUTO(av_scrub) by_word = {&words};
+    av_needles_add(&words, &arena, AV_STR("sk-0123456789"));
+    assert_str(av_scrub_feed(&by_word, AV_STR("{\"a\": 1} sk-0"), AV_HOLD_WORD), "{\"a\": 1} ");
+}
+
+TEST(silence_or_a_close_lets_an_unfinished_message_go)
+{
+    AV_AUTO(sample) s = {0};
+    AV_AUTO(av_scrub_websocket) scrub = {.messages = {&s.needles}};
+    const av_str pieces[] = {AV_STR("\x01\x02hi\x89\x01p"), AV_STR("\x00\x01!\x88\x02\x03\xe8")};
+    av_str out;
+
+    make_sample(&s);
+    for (size_t i = 0; i < AV_COUNT(pieces); i++) {
+        assert_true(av_scrub_websocket_feed(&scrub, pieces[i],
+                                            i == 0 ? AV_HOLD_TELLING : AV_HOLD_TAIL, &out));
+        assert_true(av_str_eq(out, pieces[i]));
+    }
 }
 
 TEST(a_bomb_is_decoded_a_little_at_a_time)
@@ -391,6 +413,7 @@ int main(void)
         cmocka_unit_test(no_hold_lets_half_a_secret_go),
         cmocka_unit_test(what_waits_does_not_depend_on_the_secret),
         cmocka_unit_test(an_event_never_waits_and_a_word_does),
+        cmocka_unit_test(silence_or_a_close_lets_an_unfinished_message_go),
         cmocka_unit_test(a_bomb_is_decoded_a_little_at_a_time),
     };
 
