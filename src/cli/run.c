@@ -3,6 +3,7 @@
 
 #include "base/env.h"
 #include "sandbox/plan.h"
+#include "sandbox/workspace.h"
 
 enum { TTL_MIN_S = 300, TTL_MAX_S = 604800 };
 
@@ -19,7 +20,7 @@ static const mode modes[] = {
 };
 
 static const char *const container_flags[] = {
-    "image", "mount", "keep", "no-firewall", "home-volume-shared", "share-agent-dir",
+    "image", "mount", "keep", "no-firewall", "home-volume-shared", "share-agent-dir", "unprotect",
 };
 
 static const mode *choose_mode(const av_call *call, av_err *err)
@@ -80,6 +81,7 @@ static bool read_container_flags(av_call *call, av_launch_request *out, av_err *
                           "--home-volume-shared and --share-agent-dir exclude each other");
     out->home = shared_volume ? AV_HOME_SHARED : host_folder ? AV_HOME_OF_HOST : AV_HOME_PER_RUN;
     out->mounts = av_flag_all(call, "mount", &count);
+    out->unprotected = av_flag_all(call, "unprotect", &count);
     out->image = av_flag_text(call, "image");
     out->keep = av_flag_bool(call, "keep");
     out->no_firewall = av_flag_bool(call, "no-firewall");
@@ -100,10 +102,14 @@ static bool run(av_call *call, av_err *err)
         .variables = av_flag_all(call, "env", &count),
         .sandboxed = chosen->sandboxed,
     };
-    return read_broker_flags(call, &request.broker, err) &&
-           read_container_flags(call, &request, err) &&
-           av_plan_make(&request, &call->arena, &plan, err) &&
-           chosen->run(&plan, &call->exit_code, err);
+    if (!read_broker_flags(call, &request.broker, err) ||
+        !read_container_flags(call, &request, err) ||
+        !av_plan_make(&request, &call->arena, &plan, err))
+        return false;
+
+    bool ran = chosen->run(&plan, &call->exit_code, err);
+    av_workspace_review(&plan);
+    return ran;
 }
 
 static const av_flag flags[] = {
@@ -116,6 +122,7 @@ static const av_flag flags[] = {
     {"unmatched", "POLICY", "For all other hosts: deny (a container's default) or passthrough"},
     {"image", "REF", "Container: run this image in place of the bundled one"},
     {"mount", "SRC:DST[:ro]", "Container: share a file or folder; repeatable"},
+    {"unprotect", "PATH", "Sandbox: let the agent change a file such as .git/config; repeatable"},
     {"keep", NULL, "Container: keep it after it exits, for docker inspect and docker logs"},
     {"no-firewall", NULL, "Container: leave its network open, to debug"},
     {"home-volume-shared", NULL, "Container: keep the agent's login from run to run"},

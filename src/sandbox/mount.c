@@ -104,7 +104,7 @@ bool av_mount_can_change(const av_mount *mount, const char *path)
 }
 
 /* Docker would alter such a path on its way through CSV and JSON, and mount something else. */
-static bool check_spelling(av_str path, av_err *err)
+bool av_mount_check_spelling(av_str path, av_err *err)
 {
     if (av_str_any(path, av_is_control) || !av_utf8_valid(path) ||
         av_str_trim(path).len != path.len)
@@ -146,7 +146,8 @@ static bool check_source(const char *given, const char *real, av_err *err)
         if (!av_mount_check_socket(real, usual_sockets[i], err))
             return false;
     return check_named_socket(real, given, err) && check_named_socket(real, real, err) &&
-           check_named_socket(real, socket_inside, err) && check_spelling(av_str_of(real), err);
+           check_named_socket(real, socket_inside, err) &&
+           av_mount_check_spelling(av_str_of(real), err);
 }
 
 const char *av_mount_source(const char *path, av_arena *arena, av_err *err)
@@ -207,7 +208,7 @@ static bool check_target(const char *target, av_err *err)
     if (reserved)
         return av_err_set(err, AV_ERR_FORBIDDEN,
                           "the sandbox needs that destination; choose another, such as /mnt/data");
-    return check_spelling(av_str_of(target), err);
+    return av_mount_check_spelling(av_str_of(target), err);
 }
 
 bool av_mount_parse(const char *text, av_arena *arena, av_mount *out, av_err *err)

@@ -19,6 +19,9 @@ typedef struct {
 /* The real path of `path`, or NULL if sharing it would give away the vault or the machine. */
 AV_MUST_USE const char *av_mount_source(const char *path, av_arena *arena, av_err *err);
 
+/* Fails for a path that a back end could not pass on exactly. */
+AV_MUST_USE bool av_mount_check_spelling(av_str path, av_err *err);
+
 /* Fails if `source` is, or holds, this socket of a Docker engine. */
 AV_MUST_USE bool av_mount_check_socket(const char *source, const char *socket, av_err *err);
 

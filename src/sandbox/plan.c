@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "sandbox/agents.h"
 #include "sandbox/child.h"
+#include "sandbox/workspace.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -107,5 +108,6 @@ bool av_plan_make(const av_launch_request *request, av_arena *arena, av_plan *pl
         if (!av_environment_request(&plan->variables, *text, av_own_environment(), err))
             return false;
     return !request->sandboxed ||
-           (plan_mounts(plan, arena, err) && check_links(plan, err) && plan_identity(plan, err));
+           (plan_mounts(plan, arena, err) && check_links(plan, err) && plan_identity(plan, err) &&
+            av_workspace_protect(plan, arena, err));
 }

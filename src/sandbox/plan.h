@@ -20,7 +20,8 @@ typedef struct {
     av_broker_request broker;
     bool sandboxed; /* the back end enforces walls; the rest matters only then */
     av_agent_home home;
-    const char *image; /* NULL for the bundled one */
+    const char *const *unprotected; /* --unprotect, as typed */
+    const char *image;              /* NULL for the bundled one */
     bool keep, no_firewall;
 } av_launch_request;
 
@@ -31,6 +32,7 @@ typedef struct {
     size_t mount_count;
     uid_t uid; /* of the command in a sandbox; never 0 */
     gid_t gid;
+    const struct av_survey *survey; /* what was protected in the workspace; see workspace.h */
 } av_plan;
 
 AV_MUST_USE bool av_plan_make(const av_launch_request *request, av_arena *arena, av_plan *plan,

@@ -1,0 +1,61 @@
+/*
+ * A list of the files that need protection, and careful ways to look for them. An agent may have
+ * written everything that is looked at, so no call here blocks on a pipe, reads without limit, or
+ * takes a file that it may not see for a file that is not there.
+ *
+ * The first failure is kept in the survey, and every call after it finds nothing.
+ */
+#ifndef AV_SURVEY_H
+#define AV_SURVEY_H
+
+#include "sandbox/mount.h"
+#include "sandbox/vector.h"
+
+#include <sys/stat.h>
+
+typedef enum {
+    AV_GUARD_PLACE,   /* a folder that stays writable, but cannot be moved or replaced */
+    AV_GUARD_CONTENT, /* read-only, with all that is in it */
+    AV_GUARD_ROUTINE, /* the same, but ordinary work makes such files, so a new one is no news */
+} av_guard;
+
+typedef struct av_finding {
+    const char *path; /* as the host will name it */
+    const char *real; /* NULL for a link that leads nowhere */
+    av_guard guard;
+    struct stat info;
+    struct av_finding *next;
+} av_finding;
+
+typedef struct av_survey {
+    av_arena *arena;
+    const av_mount *mounts; /* only what the agent can write through these is of interest */
+    size_t mount_count;
+    const av_vector *exempt; /* absolute paths */
+
+    av_finding *findings;
+    size_t steps;
+    bool failed;
+    av_err err;
+} av_survey;
+
+/* What follows `folder` in `path`: "" or "/...". NULL if `path` is not at or below it. */
+const char *av_path_below(const char *path, const char *folder);
+
+/* `path` if it is absolute, else that path from `folder`. */
+const char *av_survey_join(av_survey *survey, const char *folder, const char *path);
+
+bool av_survey_is_writable(const av_survey *survey, const char *path);
+bool av_survey_is_exempt(const av_survey *survey, const char *path);
+
+/* Both return the real path, or NULL if there is nothing. The second also lists it. */
+const char *av_survey_find(av_survey *survey, const char *path);
+const char *av_survey_guard(av_survey *survey, const char *path, av_guard guard);
+
+/* Empty unless `path` is a regular file. */
+av_str av_survey_read(av_survey *survey, const char *path);
+
+/* The paths of the names in `folder` that match a shell pattern. */
+av_vector av_survey_list(av_survey *survey, const char *folder, const char *pattern);
+
+#endif
