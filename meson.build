@@ -44,4 +44,5 @@ deps = [
 subdir('assets')
 subdir('src')
 executable('agent-vault', 'src/cli/main.c', dependencies: core, install: true)
+install_data('packaging/apparmor/agent-vault-bwrap')
 subdir('tests/unit')

@@ -1,5 +1,6 @@
 # Files built into the binary. src/base/assets.h finds each by its path as written here.
 assets = files(
+  'doctor/probe.sh',
   'sandbox/Dockerfile',
   'sandbox/entrypoint.sh',
   'sandbox/init-firewall.sh',

@@ -53,9 +53,10 @@ static const av_command root = {
             {"telemetry"}, /* accepted from old scripts; none is ever sent */
             {0},
         },
-    .commands = (const av_command *const[]){&av_cmd_run, &av_cmd_vault, &av_cmd_sandbox,
-                                            &av_cmd_server, &av_cmd_master_password, &av_cmd_auth,
-                                            &av_cmd_account, &av_cmd_ca, &version, NULL},
+    .commands =
+        (const av_command *const[]){&av_cmd_run, &av_cmd_vault, &av_cmd_sandbox, &av_cmd_doctor,
+                                    &av_cmd_server, &av_cmd_master_password, &av_cmd_auth,
+                                    &av_cmd_account, &av_cmd_ca, &version, NULL},
     .run = run_root,
 };
 

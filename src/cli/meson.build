@@ -3,6 +3,7 @@ sources += files(
   'ca.c',
   'command.c',
   'credential.c',
+  'doctor.c',
   'help.c',
   'master_password.c',
   'output.c',

@@ -12,6 +12,7 @@
 #include "sandbox/prune.h"
 #include "sandbox/relay.h"
 #include "sandbox/signals.h"
+#include "sandbox/suspension.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -19,7 +20,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-enum { SIGNAL_RETRY_MS = 100, WAKE_AFTER_MS = 1000 };
+enum { SIGNAL_RETRY_MS = 100, WAKE_AFTER_MS = 1000, STOP_CHECK_MS = 250 };
 
 typedef struct {
     const av_plan *plan;
@@ -261,13 +262,14 @@ static void wake_container(const launch *run)
         &ignored);
 }
 
-static void supervise(const launch *run, av_child *client)
+static void supervise(const launch *run, av_child *client, av_suspension *suspension)
 {
     int undelivered = 0;
     uint64_t wake_at = 0;
+    int idle_ms = suspension->watching ? STOP_CHECK_MS : -1;
 
     while (!av_child_ended(client)) {
-        av_signal event = av_signals_wait(undelivered || wake_at ? SIGNAL_RETRY_MS : -1);
+        av_signal event = av_signals_wait(undelivered || wake_at ? SIGNAL_RETRY_MS : idle_ms);
 
         /* The client passes on what it gets from the keyboard. */
         if (event.number && !event.from_keyboard)
@@ -279,6 +281,11 @@ static void supervise(const launch *run, av_child *client)
         /* A command that Ctrl-Z has stopped would hold the signal, and its token, for ever. */
         if (wake_at && av_monotonic_ms() >= wake_at) {
             wake_at = 0;
+            wake_container(run);
+        }
+        if (!event.number && !wake_at &&
+            av_suspension_is_due(suspension, &run->docker, run->names.name)) {
+            av_suspension_wait(suspension, client->pid);
             wake_container(run);
         }
     }
@@ -301,6 +308,7 @@ static bool run_command(launch *run, av_err *err)
         .debug = av_str_is_nocase(av_str_of(av_env("AGENT_VAULT_LOG_LEVEL")), "debug"),
     };
     av_invocation call = av_docker_run_invocation(&details, &run->arena);
+    av_suspension suspension = av_suspension_prepare(&run->docker, details.terminal);
     AV_AUTO(av_child) client = {0};
 
     if (run->plan->request.no_firewall)
@@ -308,7 +316,7 @@ static bool run_command(launch *run, av_err *err)
                 "host without the proxy. Use this flag only to debug.");
     if (!av_child_start(&client, call.argv.items, call.environment.items, AV_CHILD_ATTACHED, err))
         return false;
-    supervise(run, &client);
+    supervise(run, &client, &suspension);
     run->status = client.status;
     if (run->names.keep)
         av_note("Kept the container %s; `docker rm` removes it.", run->names.name);

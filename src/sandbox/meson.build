@@ -20,6 +20,8 @@ sources += files(
   'repository.c',
   'signals.c',
   'survey.c',
+  'suspension.c',
+  'trial.c',
   'vector.c',
   'workspace.c',
 )
