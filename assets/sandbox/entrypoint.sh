@@ -2,6 +2,8 @@
 # Builds the walls as root, then runs its arguments as `claude`. If a step fails, they never run.
 #
 #   VAULT_HTTP_PORT, VAULT_MITM_PORT  the relay's ports on host.docker.internal
+#   AGENT_VAULT_PUBLISHED             ports of our loopback that the relay may connect to
+#   AGENT_VAULT_HOST_PORTS            PORT:DOOR pairs: that port of our loopback leads to the relay's
 #   HOST_UID, HOST_GID                who `claude` is
 #   AGENT_VAULT_HOME_VOLUME=1         ~/.claude is a Docker volume, not a folder of the host's
 #   AGENT_VAULT_NO_FIREWALL=1         leave the network open
@@ -103,5 +105,6 @@ set -- "$(command -v gosu)" "$HOST_UID:$HOST_GID" "$@"
 
 export PATH="$image_path" HOME=/home/claude USER=claude
 unset VAULT_HTTP_PORT VAULT_MITM_PORT HOST_UID HOST_GID ALL_PROXY all_proxy FTP_PROXY ftp_proxy \
-    AGENT_VAULT_HOME_VOLUME AGENT_VAULT_NO_FIREWALL AGENT_VAULT_DEBUG
+    AGENT_VAULT_HOME_VOLUME AGENT_VAULT_NO_FIREWALL AGENT_VAULT_DEBUG AGENT_VAULT_PUBLISHED \
+    AGENT_VAULT_HOST_PORTS
 exec "$@"

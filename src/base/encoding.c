@@ -15,6 +15,12 @@ void av_hex_encode(char *out, const void *bytes, size_t len)
     sodium_bin2hex(out, 2 * len + 1, bytes, len);
 }
 
+void av_big_endian_encode(av_buf *out, uint64_t value, size_t size)
+{
+    while (size-- > 0)
+        av_buf_add_char(out, (char)(value >> 8 * size));
+}
+
 void av_base64_encode(av_buf *out, av_str in)
 {
     size_t size = sodium_base64_encoded_len(in.len, sodium_base64_VARIANT_ORIGINAL);

@@ -10,6 +10,9 @@ int av_hex_value(char c);
 /* Lower case. `out` takes 2 * len + 1 bytes. */
 void av_hex_encode(char *out, const void *bytes, size_t len);
 
+/* The low `size` bytes of `value`, 8 at most, the highest first. */
+void av_big_endian_encode(av_buf *out, uint64_t value, size_t size);
+
 /* The standard alphabet, padded. Decoding also takes it unpadded. */
 void av_base64_encode(av_buf *out, av_str in);
 AV_MUST_USE bool av_base64_decode(av_buf *out, av_str in);

@@ -88,6 +88,24 @@ static bool read_container_flags(av_call *call, av_launch_request *out, av_err *
     return true;
 }
 
+static bool read_port_flags(av_call *call, av_launch_request *out, av_err *err)
+{
+    size_t inward;
+    size_t outward;
+    const char *const *published = av_flag_all(call, "publish", &inward);
+    const char *const *of_host = av_flag_all(call, "host-port", &outward);
+
+    if (inward + outward > 0 && !out->sandboxed)
+        return av_err_set(err, AV_ERR_INVALID,
+                          "--publish and --host-port need --sandbox=native or container; a process "
+                          "shares your ports already");
+    if (inward + outward > 0 && out->no_firewall)
+        return av_err_set(
+            err, AV_ERR_INVALID,
+            "--publish and --host-port work through the firewall; drop --no-firewall");
+    return av_ports_parse(published, of_host, &out->ports, err);
+}
+
 static bool run(av_call *call, av_err *err)
 {
     const mode *chosen = choose_mode(call, err);
@@ -103,7 +121,7 @@ static bool run(av_call *call, av_err *err)
         .sandboxed = chosen->sandboxed,
     };
     if (!read_broker_flags(call, &request.broker, err) ||
-        !read_container_flags(call, &request, err) ||
+        !read_container_flags(call, &request, err) || !read_port_flags(call, &request, err) ||
         !av_plan_make(&request, &call->arena, &plan, err))
         return false;
 
@@ -123,6 +141,8 @@ static const av_flag flags[] = {
     {"image", "REF", "Container: run this image in place of the bundled one"},
     {"mount", "SRC:DST[:ro]", "Container: share a file or folder; repeatable"},
     {"unprotect", "PATH", "Sandbox: let the agent change a file such as .git/config; repeatable"},
+    {"publish", "[HOSTPORT:]PORT", "Sandbox: show one of its ports on your loopback; repeatable"},
+    {"host-port", "PORT", "Sandbox: let it reach this port of your loopback; repeatable"},
     {"keep", NULL, "Container: keep it after it exits, for docker inspect and docker logs"},
     {"no-firewall", NULL, "Container: leave its network open, to debug"},
     {"home-volume-shared", NULL, "Container: keep the agent's login from run to run"},

@@ -10,9 +10,10 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-enum { LISTENERS_MAX = 2, ACCEPT_RETRY_MS = 100 };
+enum { ACCEPT_RETRY_MS = 100 };
 
-typedef struct {
+typedef struct acceptor {
+    struct acceptor *next;
     av_io_thread *thread;
     int fd;
     uv_poll_t poll;
@@ -24,8 +25,7 @@ typedef struct {
 struct av_io_thread {
     av_loop *loop;
     pthread_t id;
-    acceptor acceptors[LISTENERS_MAX];
-    size_t acceptor_count;
+    acceptor *acceptors;
     uv_async_t drain_signal;
     uv_timer_t grace;
     atomic_uint grace_ms;
@@ -61,15 +61,18 @@ static void on_acceptable(uv_poll_t *poll, int status, AV_UNUSED int events)
         a->accepted(a->user, av_conn_accepted(loop, fd), &peer.ip);
 }
 
+static void free_acceptor(uv_handle_t *poll)
+{
+    av_free(AV_CONTAINER_OF(poll, acceptor, poll));
+}
+
 static void stop_accepting(av_io_thread *thread)
 {
-    for (size_t i = 0; i < thread->acceptor_count; i++) {
-        acceptor *a = &thread->acceptors[i];
+    for (acceptor *a = AV_STEAL(thread->acceptors); a; a = a->next) {
         av_timer_cancel(&a->retry);
-        uv_close((uv_handle_t *)&a->poll, NULL);
+        uv_close((uv_handle_t *)&a->poll, free_acceptor);
         close(a->fd);
     }
-    thread->acceptor_count = 0;
 }
 
 static void on_grace_over(uv_timer_t *timer)
@@ -113,9 +116,9 @@ bool av_io_thread_listen(av_io_thread *thread, int listener, av_accept_fn *accep
 
     if (fd < 0)
         return av_err_errno(err, "cannot listen");
-    AV_ASSERT(thread->acceptor_count < LISTENERS_MAX);
-    acceptor *a = &thread->acceptors[thread->acceptor_count++];
-    *a = (acceptor){.thread = thread, .fd = fd, .accepted = accepted, .user = user};
+    acceptor *a = AV_NEW(acceptor);
+    *a = (acceptor){thread->acceptors, thread, fd, .accepted = accepted, .user = user};
+    thread->acceptors = a;
     AV_ASSERT(uv_poll_init_socket(&thread->loop->uv, &a->poll, fd) == 0);
     resume_accepting(a);
     return true;

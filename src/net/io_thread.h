@@ -15,7 +15,7 @@ AV_MUST_USE av_io_thread *av_io_thread_new(av_err *err);
 /* Others may touch the loop only before the start and after the join. */
 av_loop *av_io_thread_loop(const av_io_thread *thread);
 
-/* Listens on a copy of `listener`, which several threads may share. Two at most. */
+/* Listens on a copy of `listener`, which several threads may share. */
 AV_MUST_USE bool av_io_thread_listen(av_io_thread *thread, int listener, av_accept_fn *accepted,
                                      void *user, av_err *err);
 void av_io_thread_start(av_io_thread *thread);

@@ -80,14 +80,35 @@ static int with_flags(int fd)
 #define accept_socket(fd, from, len) with_flags(accept(fd, from, len))
 #endif
 
-/* Accepted sockets inherit the option. We gather small writes ourselves. */
-static int open_tcp(const address *where)
+static int open_for(const av_endpoint *endpoint)
 {
-    int fd = open_socket(where->any.sa_family);
+    return open_socket(to_address(endpoint).any.sa_family);
+}
 
-    if (fd >= 0)
-        turn_on(fd, IPPROTO_TCP, TCP_NODELAY);
-    return fd;
+/* We gather small writes ourselves. Accepted sockets inherit the option. */
+static void send_at_once(int fd)
+{
+    turn_on(fd, IPPROTO_TCP, TCP_NODELAY);
+}
+
+bool av_socket_bind(int fd, const av_endpoint *at)
+{
+    address where = to_address(at);
+
+    return bind(fd, &where.any, where.len) == 0;
+}
+
+bool av_socket_start_listening(int fd)
+{
+    send_at_once(fd);
+    return listen(fd, SOMAXCONN) == 0;
+}
+
+bool av_socket_own_end(int fd, av_endpoint *out)
+{
+    address own = {.len = sizeof own.v6};
+
+    return getsockname(fd, &own.any, &own.len) == 0 && av_endpoint_from_sockaddr(&own.any, out);
 }
 
 /* A name with both kinds of address, such as localhost, gives its IPv4 one. */
@@ -113,13 +134,11 @@ int av_socket_listen(const char *host, uint16_t port, av_endpoint *bound, av_err
         return -1;
     bound->port = port;
 
-    address where = to_address(bound);
-    int fd = open_tcp(&where);
+    int fd = open_for(bound);
     if (fd >= 0) {
         turn_on(fd, SOL_SOCKET, SO_REUSEADDR);
-        if (bind(fd, &where.any, where.len) == 0 && listen(fd, SOMAXCONN) == 0 &&
-            getsockname(fd, &where.any, &where.len) == 0 &&
-            av_endpoint_from_sockaddr(&where.any, bound))
+        if (av_socket_bind(fd, bound) && av_socket_start_listening(fd) &&
+            av_socket_own_end(fd, bound))
             return fd;
         close_keeping_errno(fd);
     }
@@ -150,25 +169,32 @@ bool av_fd_is_reserved(int fd)
            (rlim_t)fd >= limit.rlim_cur - AV_MIN(limit.rlim_cur / 4, (rlim_t)RESERVED_FDS_MAX);
 }
 
-int av_socket_connect(const av_endpoint *to)
+int av_socket_connect_with(int fd, const av_endpoint *to)
 {
     address where = to_address(to);
-    int fd = open_tcp(&where);
 
-    if (fd >= 0 && av_fd_is_reserved(fd)) {
+    if (fd < 0)
+        return -1;
+    if (av_fd_is_reserved(fd)) {
         errno = EMFILE;
         return close_keeping_errno(fd);
     }
-    if (fd >= 0 && connect(fd, &where.any, where.len) != 0 && errno != EINPROGRESS)
+    send_at_once(fd);
+    if (connect(fd, &where.any, where.len) != 0 && errno != EINPROGRESS)
         return close_keeping_errno(fd);
     return fd;
+}
+
+int av_socket_connect(const av_endpoint *to)
+{
+    return av_socket_connect_with(open_for(to), to);
 }
 
 /* Only a local address can be bound. Any other failure counts as local, to fail closed. */
 bool av_ip_is_local(const av_ip *ip)
 {
-    address where = to_address(&(av_endpoint){*ip, 0});
-    AV_AUTO(av_fd) fd = open_socket(where.any.sa_family);
+    av_endpoint any_port = {*ip, 0};
+    AV_AUTO(av_fd) fd = open_for(&any_port);
 
-    return fd < 0 || bind(fd, &where.any, where.len) == 0 || errno != EADDRNOTAVAIL;
+    return fd < 0 || av_socket_bind(fd, &any_port) || errno != EADDRNOTAVAIL;
 }

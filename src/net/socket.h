@@ -17,6 +17,14 @@ AV_MUST_USE int av_socket_listen(const char *host, uint16_t port, av_endpoint *b
 AV_MUST_USE int av_socket_accept(int listener, av_endpoint *peer);
 AV_MUST_USE int av_socket_connect(const av_endpoint *to);
 
+/* The same steps for a socket made elsewhere. The first takes `fd`, which may be -1. */
+AV_MUST_USE int av_socket_connect_with(int fd, const av_endpoint *to);
+AV_MUST_USE bool av_socket_bind(int fd, const av_endpoint *at);
+AV_MUST_USE bool av_socket_start_listening(int fd);
+
+/* Of an accepted socket, this is what the peer dialled. */
+AV_MUST_USE bool av_socket_own_end(int fd, av_endpoint *out);
+
 /* Whether `fd` is among the last that the process may open, which are kept for the API. */
 bool av_fd_is_reserved(int fd);
 

@@ -69,6 +69,8 @@ static bool fetch_placeholders(av_broker *broker, av_err *err)
     for (size_t i = 0; i < count; i++)
         if (!av_service_parse(json_array_get(list, i), &broker->arena, &services[i], err))
             return av_err_wrap(err, "cannot read the vault's services; is the server newer?");
+    broker->services = services;
+    broker->service_count = count;
     broker->placeholders = av_placeholders_of(services, count, &broker->arena);
     return true;
 }

@@ -19,6 +19,8 @@ typedef struct {
     const char *vault;
     av_authority proxy;
     av_str ca_pem;
+    const av_service *services;
+    size_t service_count;
     av_placeholders placeholders;
     const char *token;
     const char *revocation; /* the API target whose DELETE ends `token`, if we minted it */

@@ -226,15 +226,7 @@ static bool create_network(launch *run, av_err *err)
 
 static bool start_relay(launch *run, av_err *err)
 {
-    av_relay_config config = {
-        .bind_address = run->network.relay_address.text,
-        .peers = run->network.peers,
-        .api_url = run->broker.client.address,
-        .proxy_port = run->broker.proxy.port,
-        .token = run->broker.token,
-    };
-
-    run->relay = av_relay_start(&config, err);
+    run->relay = av_network_open_relay(&run->network, &run->broker, &run->plan->request.ports, err);
     return run->relay != NULL;
 }
 
@@ -301,9 +293,7 @@ static bool run_command(launch *run, av_err *err)
         .image = run->image,
         .image_variables = &run->image_variables,
         .scripts = run->scripts,
-        .host_entry = run->network.host_entry,
-        .api_port = av_relay_api_port(run->relay),
-        .proxy_port = av_relay_proxy_port(run->relay),
+        .network = &run->network,
         .terminal = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO),
         .debug = av_str_is_nocase(av_str_of(av_env("AGENT_VAULT_LOG_LEVEL")), "debug"),
     };

@@ -47,7 +47,7 @@ static void add_mounts(av_vector *argv, const av_docker_run *run)
 static void add_walls(av_vector *argv, const av_docker_run *run)
 {
     av_vector_addf(argv, "--network=%s", run->names->name);
-    av_vector_addf(argv, "--add-host=" RELAY_HOST ":%s", run->host_entry);
+    av_vector_addf(argv, "--add-host=" RELAY_HOST ":%s", run->network->host_entry);
     av_vector_add_all(argv, AV_WORDS("--security-opt=no-new-privileges", "--cap-drop=ALL",
                                      "--cap-add=NET_ADMIN", "--cap-add=NET_RAW", "--cap-add=SETUID",
                                      "--cap-add=SETGID"));
@@ -65,14 +65,33 @@ static void add_walls(av_vector *argv, const av_docker_run *run)
     av_vector_add_all(argv, AV_WORDS("--init", "--cap-add=KILL"));
 }
 
+static void add_ports(av_vector *argv, const av_docker_run *run)
+{
+    const av_ports *ports = &run->plan->request.ports;
+    const char *published = "";
+    const char *of_host = "";
+
+    for (size_t i = 0; i < ports->published_count; i++)
+        published = av_arena_format(argv->arena, "%s %u", published, ports->published[i].inside);
+    for (size_t i = 0; i < ports->of_host_count; i++)
+        of_host = av_arena_format(argv->arena, "%s %u:%u", of_host, ports->of_host[i],
+                                  run->network->host_port_doors[i]);
+    av_vector_addf(argv, "--env=AGENT_VAULT_PUBLISHED=%s", published);
+    av_vector_addf(argv, "--env=AGENT_VAULT_HOST_PORTS=%s", of_host);
+
+    /* The firewall turns these connections to and from the container's loopback. */
+    if (*published || *of_host)
+        av_vector_add(argv, "--sysctl=net.ipv4.conf.all.route_localnet=1");
+}
+
 /* Every input is stated, so that none can come from the image. */
 static void add_entrypoint_inputs(av_vector *argv, const av_docker_run *run)
 {
     const av_plan *plan = run->plan;
     bool home_volume = plan->request.home != AV_HOME_OF_HOST;
 
-    av_vector_addf(argv, "--env=VAULT_HTTP_PORT=%u", run->api_port);
-    av_vector_addf(argv, "--env=VAULT_MITM_PORT=%u", run->proxy_port);
+    av_vector_addf(argv, "--env=VAULT_HTTP_PORT=%u", run->network->api_port);
+    av_vector_addf(argv, "--env=VAULT_MITM_PORT=%u", run->network->proxy_port);
     av_vector_addf(argv, "--env=HOST_UID=%u", (unsigned)plan->uid);
     av_vector_addf(argv, "--env=HOST_GID=%u", (unsigned)plan->gid);
     av_vector_addf(argv, "--env=AGENT_VAULT_HOME_VOLUME=%d", home_volume);
@@ -143,8 +162,8 @@ static void add_variables(av_invocation *out, const av_docker_run *run, av_arena
     av_access access = {
         .token = run->broker->token,
         .vault = run->broker->vault,
-        .api_url = av_arena_format(arena, "http://" RELAY_HOST ":%u", run->api_port),
-        .proxy = {.host = RELAY_HOST, .port = run->proxy_port},
+        .api_url = av_arena_format(arena, "http://" RELAY_HOST ":%u", run->network->api_port),
+        .proxy = {.host = RELAY_HOST, .port = run->network->proxy_port},
         .ca_path = CA_FILE,
         .bundle_path = BUNDLE_FILE,
     };
@@ -181,6 +200,7 @@ av_invocation av_docker_run_invocation(const av_docker_run *run, av_arena *arena
         av_vector_add_all(&out.argv, AV_WORDS("--tty", "--detach-keys=ctrl-^,ctrl-^,ctrl-^"));
     add_walls(&out.argv, run);
     add_mounts(&out.argv, run);
+    add_ports(&out.argv, run);
     add_entrypoint_inputs(&out.argv, run);
     add_variables(&out, run, arena);
     av_vector_add(&out.argv, run->image);

@@ -2,6 +2,7 @@
 #ifndef AV_DOCKER_RUN_H
 #define AV_DOCKER_RUN_H
 
+#include "sandbox/network.h"
 #include "sandbox/plan.h"
 #include "sandbox/remains.h"
 
@@ -11,9 +12,8 @@ typedef struct {
     const av_remains *names;
     const char *program, *image;
     const av_vector *image_variables; /* its ENV lines */
-    const char *scripts;    /* the folder of our entrypoint, for an image that is not ours */
-    const char *host_entry; /* see av_network */
-    uint16_t api_port, proxy_port;
+    const char *scripts; /* the folder of our entrypoint, for an image that is not ours */
+    const av_network *network;
     bool terminal, debug;
 } av_docker_run;
 

@@ -23,6 +23,9 @@ typedef struct {
 
 enum { AV_INSIDE_FILES_MAX = 16 };
 
+/* On the sandbox's loopback: above the ephemeral ports, and clear of what an agent would pick. */
+enum { AV_INSIDE_API_PORT = 61321, AV_INSIDE_PROXY_PORT = 61322 };
+
 typedef struct {
     av_access access; /* for av_environment_for_access */
     av_inside_file files[AV_INSIDE_FILES_MAX];

@@ -1,18 +1,23 @@
 sources += files(
   'agents.c',
   'broker.c',
+  'capture.c',
   'child.c',
   'container.c',
+  'dns.c',
   'docker.c',
   'docker_run.c',
   'dotenv.c',
   'environment.c',
+  'forward.c',
+  'furnish.c',
   'git_config.c',
   'image.c',
   'mount.c',
   'network.c',
   'passage.c',
   'plan.c',
+  'ports.c',
   'process.c',
   'prune.c',
   'relay.c',
@@ -22,6 +27,10 @@ sources += files(
   'survey.c',
   'suspension.c',
   'trial.c',
+  'trust.c',
   'vector.c',
   'workspace.c',
 )
+if host_machine.system() == 'linux'
+  sources += files('doors_linux.c', 'netns_linux.c')
+endif

@@ -1,5 +1,7 @@
 #include "sandbox/network.h"
 
+#include "net/socket.h"
+
 #include <ifaddrs.h>
 #include <netinet/in.h>
 
@@ -64,4 +66,61 @@ bool av_network_create(const av_docker *docker, const av_remains *names, bool ro
     out->host_entry =
         docker->desktop ? "host-gateway" : av_arena_format(arena, "%s", out->relay_address.text);
     return true;
+}
+
+static int listen_on_gateway(const av_network *network, uint16_t *port, av_err *err)
+{
+    av_endpoint bound = {0};
+    int listener = av_socket_listen(network->relay_address.text, 0, &bound, err);
+
+    *port = bound.port;
+    return listener;
+}
+
+static bool open_door(const av_network *network, av_relay *relay, av_door door, uint16_t *port,
+                      av_err *err)
+{
+    AV_AUTO(av_fd) listener = listen_on_gateway(network, port, err);
+
+    return listener >= 0 && av_relay_serve(relay, door, listener, err);
+}
+
+static bool open_host_ports(av_network *network, av_relay *relay, const av_ports *ports,
+                            av_err *err)
+{
+    for (size_t i = 0; i < ports->of_host_count; i++) {
+        AV_AUTO(av_fd) listener = listen_on_gateway(network, &network->host_port_doors[i], err);
+
+        if (listener < 0 || !av_relay_reach_host(relay, listener, ports->of_host[i], err))
+            return av_err_wrap(err, "--host-port %u", ports->of_host[i]);
+    }
+    return true;
+}
+
+/* Docker publishes nothing from an internal network, so the relay dials the container itself. */
+static bool open_published_ports(const av_network *network, av_relay *relay, const av_ports *ports,
+                                 av_err *err)
+{
+    av_destination container = {.to.ip = network->peers.base};
+
+    if (ports->published_count > 0 && av_ip_is_loopback(&container.to.ip))
+        return av_err_set(err, AV_ERR_INVALID,
+                          "--publish does not work with Docker Desktop, whose containers this "
+                          "machine cannot dial; use Docker Engine or --sandbox=native");
+    container.to.ip.bytes[15]++; /* a network's only container comes right after its gateway */
+    return av_relay_publish(relay, ports, container, err);
+}
+
+av_relay *av_network_open_relay(av_network *network, const av_broker *broker, const av_ports *ports,
+                                av_err *err)
+{
+    AV_OWNED(av_relay) *relay = av_relay_new(broker, &network->peers, err);
+
+    if (!relay || !open_door(network, relay, AV_DOOR_API, &network->api_port, err) ||
+        !open_door(network, relay, AV_DOOR_PROXY, &network->proxy_port, err) ||
+        !open_host_ports(network, relay, ports, err) ||
+        !open_published_ports(network, relay, ports, err))
+        return NULL;
+    av_relay_start(relay);
+    return AV_STEAL(relay);
 }

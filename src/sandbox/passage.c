@@ -1,6 +1,10 @@
 #include "sandbox/passage.h"
 
 #include "net/client.h"
+#include "net/h1.h"
+
+/* A database's or a dev server's connection may rightly be quiet for hours. */
+enum { BARE_SILENCE_MS = 24 * 60 * 60 * 1000 };
 
 typedef struct {
     av_stream *client, *server;
@@ -115,19 +119,69 @@ static void on_server_abort(void *user, const av_err *err)
                             err->message));
 }
 
-void av_passage_start(av_pool *pool, const av_origin *server, av_stream *client,
-                      const av_head *head)
+static void on_tunnel_head(void *user, const av_head *response)
 {
-    static const av_stream_events from_client = {NULL, on_request_data, on_request_end,
-                                                 on_client_drain, on_client_abort};
-    static const av_stream_events from_server = {on_response_head, on_response_data,
-                                                 on_response_end, on_server_drain, on_server_abort};
+    passage *p = user;
+
+    if (av_response_switches(p->head.method, response->status))
+        av_stream_set_paused(p->client, false);
+    else
+        passage_end(p);
+}
+
+static const av_stream_events from_client = {NULL, on_request_data, on_request_end, on_client_drain,
+                                             on_client_abort};
+static const av_stream_events from_server = {on_response_head, on_response_data, on_response_end,
+                                             on_server_drain, on_server_abort};
+static const av_stream_events from_tunnel = {on_tunnel_head, on_response_data, on_response_end,
+                                             on_server_drain, on_server_abort};
+
+static passage *passage_new(av_stream *client)
+{
     passage *p = AV_NEW(passage);
 
     p->client = client;
+    av_stream_attach(client, &from_client, p);
+    return p;
+}
+
+void av_passage_start(av_pool *pool, const av_origin *server, av_stream *client,
+                      const av_head *head)
+{
+    passage *p = passage_new(client);
+
     p->head = *head;
     p->head.fields = passed_fields(&head->fields, &client->arena);
     p->server = av_http_request(pool, server, &from_server, p);
-    av_stream_attach(client, &from_client, p);
     av_stream_send_head(p->server, &p->head);
+}
+
+av_stream *av_passage_bare(av_conn *conn)
+{
+    av_stream *stream = av_h1_raw(conn);
+
+    av_conn_set_silence_limit(conn, BARE_SILENCE_MS, "after a day of silence");
+    return stream;
+}
+
+void av_passage_tunnel(av_pool *pool, const av_origin *proxy, av_stream *client,
+                       const av_head *connect)
+{
+    passage *p = passage_new(client);
+
+    p->response_begun = true; /* so that no failure is answered in HTTP */
+    p->head = *connect;
+    p->server = av_http_request(pool, proxy, &from_tunnel, p);
+    av_stream_set_paused(client, true);
+    av_stream_send_head(p->server, &p->head);
+    av_stream_send_end(p->server, NULL);
+}
+
+void av_passage_join(av_stream *client, av_stream *server)
+{
+    passage *p = passage_new(client);
+
+    p->response_begun = true;
+    p->server = server;
+    av_stream_attach(server, &from_server, p);
 }

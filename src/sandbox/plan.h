@@ -7,6 +7,7 @@
 
 #include "sandbox/broker.h"
 #include "sandbox/mount.h"
+#include "sandbox/ports.h"
 
 #include <sys/types.h>
 
@@ -20,6 +21,7 @@ typedef struct {
     av_broker_request broker;
     bool sandboxed; /* the back end enforces walls; the rest matters only then */
     av_agent_home home;
+    av_ports ports;
     const char *const *unprotected; /* --unprotect, as typed */
     const char *image;              /* NULL for the bundled one */
     bool keep, no_firewall;

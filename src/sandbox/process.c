@@ -4,61 +4,18 @@
 #include "base/env.h"
 #include "sandbox/agents.h"
 #include "sandbox/child.h"
+#include "sandbox/trust.h"
 
-#include <openssl/x509.h>
 #include <unistd.h>
 
-enum { BUNDLE_MAX = 16 * 1024 * 1024, WGETRC_MAX = 1024 * 1024 };
+enum { WGETRC_MAX = 1024 * 1024 };
 
-static const char *system_roots(void)
-{
-    const char *const usual[] = {
-        X509_get_default_cert_file(),
-        "/etc/ssl/certs/ca-certificates.crt",
-        "/etc/pki/tls/certs/ca-bundle.crt",
-        "/etc/ssl/cert.pem",
-    };
-
-    for (size_t i = 0; i < AV_COUNT(usual); i++)
-        if (access(usual[i], R_OK) == 0)
-            return usual[i];
-    return NULL;
-}
-
-/* Leaves out what is there already, so that a run inside a run does not grow the bundle. */
-static void add_roots(av_buf *bundle, av_str pem)
-{
-    pem = av_str_trim(pem);
-    if (pem.len > 0 && av_str_find(av_buf_str(bundle), pem) == AV_NOWHERE) {
-        av_buf_add(bundle, pem);
-        av_buf_add_char(bundle, '\n');
-    }
-}
-
-/* A file that cannot be read was not trusted before either. */
-static void add_roots_from(av_buf *bundle, const char *path)
-{
-    AV_AUTO(av_buf) pem = {.max = BUNDLE_MAX};
-    av_err ignored;
-
-    if (path && av_file_read(path, &pem, &ignored))
-        add_roots(bundle, av_buf_str(&pem));
-}
-
-/* These variables replace a client's roots, and hosts outside the proxy still need them. */
 static bool write_bundle(const char *path, av_str ca_pem, av_err *err)
 {
-    AV_AUTO(av_buf) bundle = {.max = BUNDLE_MAX};
+    AV_AUTO(av_buf) bundle = {.max = AV_TRUST_MAX};
 
-    if (!av_env("SSL_CERT_FILE"))
-        add_roots_from(&bundle, system_roots());
-    for (const char *const *name = av_bundle_variables; *name; name++)
-        add_roots_from(&bundle, av_env(*name));
-    add_roots(&bundle, ca_pem);
-    if (bundle.overflow)
-        return av_err_set(err, AV_ERR_TOO_LARGE, "the trusted roots take over %d bytes",
-                          BUNDLE_MAX);
-    return av_file_refresh(path, av_buf_str(&bundle), 0600, err);
+    return av_trust_bundle(ca_pem, &bundle, err) &&
+           av_file_refresh(path, av_buf_str(&bundle), 0600, err);
 }
 
 /* wget on GnuTLS takes roots from no variable, so it gets the system's settings and one more. */

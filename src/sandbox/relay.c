@@ -6,23 +6,32 @@
 #include "net/h1.h"
 #include "net/io_thread.h"
 #include "net/socket.h"
+#include "sandbox/capture.h"
 #include "sandbox/passage.h"
 
 typedef struct {
     av_relay *relay;
     av_origin server;
-    uint16_t port;
     av_http_handler handler;
 } door;
 
+typedef struct {
+    const av_relay *relay;
+    av_destination destination;
+} forwarded_port;
+
 struct av_relay {
     av_io_thread *thread;
+    bool started;
+    av_arena arena;
     av_pool pool;
-    av_ip own_address;
-    av_cidr peers;
+    const av_cidr *gateway;
     av_digest token_hash;
-    char *api_prefix; /* the path of the server's address, if it has one */
+    const char *api_prefix; /* the path of the server's address, if it has one */
     door api, proxy;
+    av_capture *capture;
+    void (*release)(void *user);
+    void *release_user;
 };
 
 static const struct {
@@ -100,85 +109,152 @@ static void on_api_request(void *user, av_stream *client, const av_head *request
                              "/v1/mitm/ca.pem and /v1/skills/cli\"}\n"));
 }
 
+static bool is_sandbox(const av_relay *relay, const av_ip *peer)
+{
+    const av_cidr *gateway = relay->gateway;
+
+    return !gateway || (av_cidr_contains(gateway, peer) &&
+                        (!av_ip_eq(peer, &gateway->base) || av_ip_is_loopback(peer)));
+}
+
 static void on_accept(void *user, av_conn *conn, const av_ip *peer)
 {
     door *through = user;
-    const av_relay *relay = through->relay;
-    bool is_host = av_ip_eq(peer, &relay->own_address) && !av_ip_is_loopback(peer);
 
-    if (av_cidr_contains(&relay->peers, peer) && !is_host)
+    if (is_sandbox(through->relay, peer))
         av_h1_serve(conn, &through->handler, through);
     else
         av_conn_reset(conn);
 }
 
-static bool open_door(door *d, const char *address, av_err *err)
+static void on_captured(void *user, av_conn *conn, AV_UNUSED const av_ip *peer)
 {
-    av_endpoint bound;
-    AV_AUTO(av_fd) listener = av_socket_listen(address, 0, &bound, err);
-
-    if (listener < 0)
-        return false;
-    d->port = bound.port;
-    d->relay->own_address = bound.ip;
-    return av_io_thread_listen(d->relay->thread, listener, on_accept, d, err);
+    av_capture_accept(((av_relay *)user)->capture, conn);
 }
 
-static bool relay_init(av_relay *relay, const av_relay_config *config, av_err *err)
+static void on_outward(void *user, av_conn *conn, const av_ip *peer)
+{
+    const forwarded_port *port = user;
+
+    if (is_sandbox(port->relay, peer))
+        av_forward_start(conn, &port->destination);
+    else
+        av_conn_reset(conn);
+}
+
+static void on_inward(void *user, av_conn *conn, AV_UNUSED const av_ip *peer)
+{
+    av_forward_start(conn, &((forwarded_port *)user)->destination);
+}
+
+static bool relay_init(av_relay *relay, const av_broker *broker, av_err *err)
 {
     av_url url;
 
-    if (!av_url_parse(av_str_of(config->api_url), &url))
+    if (!av_url_parse(av_str_of(broker->client.address), &url))
         return av_err_set(err, AV_ERR_INVALID, "the server's address is no http[s]://host[:port]");
     if (av_str_ends(url.target, AV_STR("/")))
         url.target.len--;
-    relay->api_prefix = av_str_dup(url.target);
-    relay->peers = config->peers;
-    relay->token_hash = av_sha256(av_str_of(config->token));
-    relay->api = (door){relay, {url.authority, url.tls}, .handler = {on_api_request}};
-    relay->proxy = (door){relay, {url.authority}, .handler = {on_proxy_request}};
-    relay->proxy.server.authority.port = config->proxy_port;
+    relay->api_prefix = av_arena_copy(&relay->arena, url.target).ptr;
+    relay->token_hash = av_sha256(av_str_of(broker->token));
+    relay->api = (door){relay, {url.authority, url.tls}, {on_api_request}};
+    relay->proxy = (door){relay, {broker->proxy}, {on_proxy_request}};
 
     relay->thread = av_io_thread_new(err);
     if (!relay->thread)
         return false;
     av_pool_init(&relay->pool, av_io_thread_loop(relay->thread), (av_egress){0});
-    return open_door(&relay->api, config->bind_address, err) &&
-           open_door(&relay->proxy, config->bind_address, err);
+    return true;
 }
 
-static void relay_free(av_relay *relay)
+av_relay *av_relay_new(const av_broker *broker, const av_cidr *gateway, av_err *err)
 {
-    av_io_thread_free(relay->thread);
-    av_free(relay->api_prefix);
-    av_free(relay);
+    AV_OWNED(av_relay) *relay = AV_NEW(av_relay);
+
+    relay->gateway = gateway;
+    return relay_init(relay, broker, err) ? AV_STEAL(relay) : NULL;
 }
 
-av_relay *av_relay_start(const av_relay_config *config, av_err *err)
+bool av_relay_serve(av_relay *relay, av_door which, int listener, av_err *err)
 {
-    av_relay *relay = AV_NEW(av_relay);
+    if (which == AV_DOOR_CAPTURE)
+        return av_io_thread_listen(relay->thread, listener, on_captured, relay, err);
+    return av_io_thread_listen(relay->thread, listener, on_accept,
+                               which == AV_DOOR_API ? &relay->api : &relay->proxy, err);
+}
 
-    if (!relay_init(relay, config, err)) {
-        relay_free(relay);
-        return NULL;
+bool av_relay_resolve(av_relay *relay, int resolver, const char *token, av_err *err)
+{
+    relay->capture = av_capture_new(&relay->pool, &relay->proxy.server, token, resolver, err);
+    return relay->capture != NULL;
+}
+
+static bool forward(av_relay *relay, int listener, av_accept_fn *accepted,
+                    av_destination destination, av_err *err)
+{
+    forwarded_port *port = AV_ARENA_NEW(&relay->arena, forwarded_port, 1);
+
+    *port = (forwarded_port){relay, destination};
+    return av_io_thread_listen(relay->thread, listener, accepted, port, err);
+}
+
+/* A name may well be this machine's. */
+static bool may_listen_here(const av_authority *server, uint16_t port)
+{
+    av_ip ip;
+
+    return server->port == port &&
+           (!av_ip_parse(av_str_of(server->host), &ip) || av_ip_is_local(&ip));
+}
+
+bool av_relay_reach_host(av_relay *relay, int listener, uint16_t port, av_err *err)
+{
+    if (may_listen_here(&relay->api.server.authority, port) ||
+        may_listen_here(&relay->proxy.server.authority, port))
+        return av_err_set(err, AV_ERR_FORBIDDEN,
+                          "that is the agent-vault server's port, which a sandbox reaches only "
+                          "through AGENT_VAULT_ADDR and HTTPS_PROXY");
+    return forward(relay, listener, on_outward, (av_destination){av_loopback(port)}, err);
+}
+
+bool av_relay_publish(av_relay *relay, const av_ports *ports, av_destination inside, av_err *err)
+{
+    for (size_t i = 0; i < ports->published_count; i++) {
+        av_published_port port = ports->published[i];
+        av_endpoint bound;
+        AV_AUTO(av_fd) listener = av_socket_listen("127.0.0.1", port.host, &bound, err);
+
+        inside.to.port = port.inside;
+        if (listener < 0 || !forward(relay, listener, on_inward, inside, err))
+            return av_err_wrap(err, "--publish needs a free port; choose one with HOSTPORT:%u",
+                               port.inside);
     }
+    return true;
+}
+
+void av_relay_at_stop(av_relay *relay, void (*release)(void *user), void *user)
+{
+    AV_ASSERT(!relay->release);
+    relay->release = release;
+    relay->release_user = user;
+}
+
+void av_relay_start(av_relay *relay)
+{
     av_io_thread_start(relay->thread);
-    return relay;
-}
-
-uint16_t av_relay_api_port(const av_relay *relay)
-{
-    return relay->api.port;
-}
-
-uint16_t av_relay_proxy_port(const av_relay *relay)
-{
-    return relay->proxy.port;
+    relay->started = true;
 }
 
 void av_relay_stop(av_relay *relay)
 {
-    av_io_thread_drain(relay->thread, 0);
-    av_io_thread_join(relay->thread);
-    relay_free(relay);
+    if (relay->started) {
+        av_io_thread_drain(relay->thread, 0);
+        av_io_thread_join(relay->thread);
+    }
+    av_capture_free(relay->capture);
+    av_io_thread_free(relay->thread);
+    if (relay->release)
+        relay->release(relay->release_user);
+    av_arena_clear(&relay->arena);
+    av_free(relay);
 }
