@@ -96,6 +96,12 @@ static void guard_users_config(av_survey *survey, const char *tree)
             guard_config(survey, setting_as_path(survey, tree, files[i]), tree, 0);
 }
 
+static void guard_settings(av_survey *survey, const char *folder, const char *tree)
+{
+    guard_config(survey, av_survey_join(survey, folder, "config"), tree, 0);
+    guard_hooks(survey, av_survey_join(survey, folder, "hooks"));
+}
+
 /* Returns the real path of the folder that holds its config and hooks, or NULL. */
 static const char *guard_git_folder(av_survey *survey, const char *folder, const char *tree)
 {
@@ -111,10 +117,9 @@ static const char *guard_git_folder(av_survey *survey, const char *folder, const
     av_survey_guard(survey, av_survey_join(survey, own, "commondir"),
                     usual ? AV_GUARD_ROUTINE : AV_GUARD_CONTENT);
     guard_config(survey, av_survey_join(survey, own, "config.worktree"), tree, 0);
-    if (common) {
-        guard_config(survey, av_survey_join(survey, common, "config"), tree, 0);
-        guard_hooks(survey, av_survey_join(survey, common, "hooks"));
-    }
+    guard_settings(survey, own, tree); /* these count again once a commondir is deleted */
+    if (common && common != own)
+        guard_settings(survey, common, tree);
     return common;
 }
 

@@ -4,8 +4,9 @@
 
 #include <signal.h>
 #include <unistd.h>
+#include <uv.h>
 
-enum { PROC_FILE_MAX = 64 * 1024 };
+enum { PROC_FILE_MAX = 64 * 1024, SIGNAL_GRACE_MS = 50 };
 
 av_suspension av_suspension_prepare(const av_docker *docker, bool terminal)
 {
@@ -56,6 +57,15 @@ bool av_suspension_is_due(av_suspension *suspension, const av_docker *docker, co
            av_str_starts(state, AV_STR(" T"));
 }
 
+/* As by `kill %1`, which continues a job without giving it the terminal. */
+static bool was_killed_in_background(void)
+{
+    if (tcgetpgrp(STDIN_FILENO) == getpgrp())
+        return false;
+    uv_sleep(SIGNAL_GRACE_MS); /* another thread may be the one to take the signal */
+    return av_signals_first() != 0;
+}
+
 void av_suspension_wait(const av_suspension *suspension, pid_t client)
 {
     struct termios client_modes;
@@ -64,15 +74,13 @@ void av_suspension_wait(const av_suspension *suspension, pid_t client)
         return;
     kill(client, SIGSTOP); /* it may catch SIGTSTP, and go on reading the shell's keys */
     tcsetattr(STDIN_FILENO, TCSADRAIN, &suspension->shell_modes);
+    signal(SIGTTIN, SIG_IGN); /* the client wakes with us, and its read would stop the whole job */
     kill(0, SIGTSTP);
-
-    /* After `kill %1` we are in the background, where the terminal would stop us again. */
-    if (av_signals_first() && tcgetpgrp(STDIN_FILENO) != getpgrp()) {
-        signal(SIGTTIN, SIG_IGN);
-        signal(SIGTTOU, SIG_IGN);
-        kill(client, SIGKILL);
+    if (was_killed_in_background()) {
+        kill(client, SIGKILL); /* it cannot finish without the terminal */
         return;
     }
+    signal(SIGTTIN, SIG_DFL);
     tcsetattr(STDIN_FILENO, TCSADRAIN, &client_modes);
     kill(client, SIGCONT);
     kill(client, SIGWINCH); /* the window may have changed meanwhile */
