@@ -12,6 +12,7 @@ sources += files(
   'forward.c',
   'furnish.c',
   'git_config.c',
+  'git_index.c',
   'image.c',
   'mount.c',
   'network.c',

@@ -2,8 +2,9 @@
 
 #include "base/env.h"
 #include "sandbox/git_config.h"
+#include "sandbox/git_index.h"
 
-enum { INCLUDE_DEPTH_MAX = 10 /* as in git */, NESTING_MAX = 32 };
+enum { INCLUDE_DEPTH_MAX = 10 /* as in git */, NESTING_MAX = 32, INDEX_MAX = 128 * 1024 * 1024 };
 
 typedef struct {
     av_survey *survey;
@@ -181,14 +182,22 @@ static void guard_modules(search *s, const char *folder, unsigned depth)
     }
 }
 
-static void add_submodules(search *s, const char *tree)
+/* `git status` enters each repository that the index names, whatever .gitmodules says. */
+static void add_submodules(search *s, const char *folder, const char *tree)
 {
     av_survey *survey = s->survey;
-    av_git_config config = {av_survey_read(survey, av_survey_join(survey, tree, ".gitmodules"))};
+    av_vector indexes = av_survey_list(survey, folder, "sharedindex.*");
+    av_vector paths = {.arena = survey->arena};
 
-    while (!survey->failed && av_git_config_next(&config, survey->arena))
-        if (av_git_config_is(&config, "submodule", "path"))
-            add_tree(s, av_survey_join(survey, tree, config.value));
+    av_vector_add(&indexes, av_survey_join(survey, folder, "index"));
+    for (size_t i = 0; i < indexes.count; i++) {
+        AV_AUTO(av_buf) index = {.max = INDEX_MAX};
+
+        av_survey_read_into(survey, indexes.items[i], &index);
+        av_git_index_links(av_buf_str(&index), AV_SURVEY_STEPS_MAX, &paths);
+    }
+    for (size_t i = 0; i < paths.count; i++)
+        add_tree(s, av_survey_join(survey, tree, paths.items[i]));
 }
 
 /* False if `tree` has no .git. */
@@ -197,15 +206,16 @@ static bool guard_tree(search *s, const char *tree)
     av_survey *survey = s->survey;
     const char *entry = av_survey_join(survey, tree, ".git");
     const char *pointer = read_pointer(survey, tree, ".git", "gitdir: ");
+    const char *folder = pointer ? pointer : entry;
     struct stat info;
 
     if (!av_survey_find(survey, entry))
         return false;
     if (stat(entry, &info) == 0 && !S_ISDIR(info.st_mode))
         av_survey_guard(survey, entry, AV_GUARD_ROUTINE);
-    guard_store(s, guard_git_folder(survey, pointer ? pointer : entry, tree), 0);
+    guard_store(s, guard_git_folder(survey, folder, tree), 0);
     guard_users_config(survey, tree);
-    add_submodules(s, tree);
+    add_submodules(s, folder, tree);
     return true;
 }
 

@@ -9,7 +9,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
-enum { STEPS_MAX = 20000, TEXT_MAX = 1024 * 1024, TEXT_PER_STEP = 1024 };
+enum { TEXT_MAX = 1024 * 1024, STEPS_PER_FULL_FILE = 1000 };
 
 AV_DEFINE_OWNED(DIR, closedir)
 
@@ -60,9 +60,9 @@ static void fail_unless_absent(av_survey *survey, const char *path)
 static bool take_steps(av_survey *survey, size_t count)
 {
     survey->steps += count;
-    if (!survey->failed && survey->steps > STEPS_MAX) {
+    if (!survey->failed && survey->steps > AV_SURVEY_STEPS_MAX) {
         av_err_format(&survey->err, AV_ERR_TOO_LARGE, "there are over %d files to examine",
-                      STEPS_MAX);
+                      AV_SURVEY_STEPS_MAX);
         survey->failed = true;
     }
     return !survey->failed;
@@ -108,23 +108,30 @@ const char *av_survey_guard(av_survey *survey, const char *path, av_guard guard)
     return found.real;
 }
 
-av_str av_survey_read(av_survey *survey, const char *path)
+void av_survey_read_into(av_survey *survey, const char *path, av_buf *out)
 {
-    AV_AUTO(av_buf) text = {.max = TEXT_MAX};
     struct stat info;
 
     if (!take_steps(survey, 1) || stat(path, &info) != 0 || !S_ISREG(info.st_mode))
-        return AV_STR("");
+        return;
 
     AV_AUTO(av_fd) fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (fd < 0) {
         fail_unless_absent(survey, path);
-    } else if (!av_fd_read_all(fd, &text, &survey->err) && matters(survey, path)) {
+    } else if (!av_fd_read_all(fd, out, &survey->err) && matters(survey, path)) {
         av_err_prefix(&survey->err, "cannot read %.600s", path);
         survey->failed = true;
     }
-    if (!take_steps(survey, text.len / TEXT_PER_STEP))
-        return AV_STR("");
+    /* A step for each thousandth of the cap, so that many large files also come to an end. */
+    if (!take_steps(survey, out->len / (out->max / STEPS_PER_FULL_FILE)))
+        av_buf_clear(out);
+}
+
+av_str av_survey_read(av_survey *survey, const char *path)
+{
+    AV_AUTO(av_buf) text = {.max = TEXT_MAX};
+
+    av_survey_read_into(survey, path, &text);
     return av_arena_copy(survey->arena, av_buf_str(&text));
 }
 

@@ -8,10 +8,13 @@
 #ifndef AV_SURVEY_H
 #define AV_SURVEY_H
 
+#include "base/buf.h"
 #include "sandbox/mount.h"
 #include "sandbox/vector.h"
 
 #include <sys/stat.h>
+
+enum { AV_SURVEY_STEPS_MAX = 20000 };
 
 typedef enum {
     AV_GUARD_PLACE,   /* a folder that stays writable, but cannot be moved or replaced */
@@ -54,6 +57,9 @@ const char *av_survey_guard(av_survey *survey, const char *path, av_guard guard)
 
 /* Empty unless `path` is a regular file. */
 av_str av_survey_read(av_survey *survey, const char *path);
+
+/* The same for a file of any size up to the cap of `out`, which the caller keeps. */
+void av_survey_read_into(av_survey *survey, const char *path, av_buf *out);
 
 /* The paths of the names in `folder` that match a shell pattern. */
 av_vector av_survey_list(av_survey *survey, const char *folder, const char *pattern);
