@@ -8,6 +8,7 @@ import pytest
 
 from lab import Authority, Network, Resolver, Server, UnavailableError, Upstreams, User
 from lab.docker import ORDINARY_UID, Engine
+from lab.launch import Sandbox
 from lab.neighbour import Neighbour
 from lab.supplies import PROGRAMS
 
@@ -95,6 +96,11 @@ def new_user(binary, ca):
 
 @pytest.fixture
 def user(request, new_user):
+    if "enforced" in request.fixturenames:
+        as_root = request.getfixturevalue("enforced").endswith("root")
+        if Path("/proc/self/uid_map").read_text().split()[2] == "1":
+            pytest.skip("only root can run a sandbox both as root and as another user")
+        return new_user(None if as_root else ORDINARY_UID)
     return new_user(ORDINARY_UID if "docker" in needs(request.node) else None)
 
 
@@ -132,6 +138,25 @@ def docker(engine, user):
     engine.remove_all()
     user.env |= engine.env
     return engine
+
+
+@pytest.fixture(
+    params=[
+        *("native-user", "native-root"),
+        *(pytest.param(f"container-{who}", marks=pytest.mark.docker) for who in ("user", "root")),
+    ]
+)
+def enforced(request):
+    return request.param
+
+
+@pytest.fixture
+def sandbox(request, enforced, user):
+    mode = enforced.partition("-")[0]
+    if mode == "container":
+        request.getfixturevalue("docker")
+        os.chown(user.workspace, ORDINARY_UID, ORDINARY_UID)  # root's agent is the owner
+    return Sandbox(mode, user)
 
 
 @pytest.fixture

@@ -1,11 +1,8 @@
 """A container run from start to end: streams, signals, cleaning up and pruning."""
 
-import fcntl
 import json
 import os
-import pty
 import re
-import select
 import signal
 import subprocess
 import termios
@@ -14,6 +11,7 @@ from contextlib import closing
 
 import pytest
 
+from escapes import Terminal
 from lab import Api, wait_until
 from lab.docker import BUNDLED_IMAGE
 from lab.launch import CONTAINER, Held, live_tokens, wrap_docker
@@ -28,32 +26,6 @@ def assert_nothing_remains(docker, server):
     assert docker.leftovers() == []
     assert live_tokens(server) == []
     assert [f.name for f in (server.user.state / "sandbox").iterdir() if f.is_file()] == []
-
-
-class Terminal:
-    """The launcher as the foreground job of a terminal."""
-
-    def __init__(self, user, *command, **streams):
-        self.master, slave = pty.openpty()
-        termios.tcsetwinsize(self.master, (24, 80))
-        self.launcher = user.spawn(
-            *(*CONTAINER, "--", *command),
-            **(dict.fromkeys(["stdin", "stdout", "stderr"], slave) | streams),
-            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
-        )
-        self.slave, self.screen = slave, b""
-
-    def expect(self, text):
-        def shown():
-            if select.select([self.master], [], [], 0)[0]:
-                self.screen += os.read(self.master, 4096)
-            return text in self.screen
-
-        wait_until(shown, f"{text} on the terminal")
-
-    def close(self):
-        os.close(self.master)
-        os.close(self.slave)
 
 
 def test_streams_arguments_and_status_are_the_commands(docker, server, user):
@@ -89,7 +61,7 @@ def test_a_signal_during_set_up_undoes_it(docker, server, user, step):
 def test_the_terminal_works_as_without_the_sandbox(docker, server, user):
     watch = "for _ in $(seq 600); do stty size; sleep 0.1; done"
     text = f"{TRAPS}; stty -icanon; echo ready; head -c 1 | od -An -tx1; {watch}"
-    with closing(Terminal(user, "sh", "-c", text)) as terminal:
+    with closing(Terminal(user, *CONTAINER, "sh", "-c", text)) as terminal:
         terminal.expect(b"ready")
         os.write(terminal.master, b"\x10")  # Ctrl-P, which Docker would hold back
         terminal.expect(b" 10")
@@ -99,25 +71,6 @@ def test_the_terminal_works_as_without_the_sandbox(docker, server, user):
         os.write(terminal.master, b"\x03")
         terminal.expect(b"got INT")
         assert terminal.launcher.wait(30) == 7
-    assert_nothing_remains(docker, server)
-
-
-@pytest.mark.parametrize("way_on", ["wake", "SIGTERM", "SIGHUP"])
-def test_ctrl_z_stops_the_command_until_it_is_woken_or_ended(docker, server, user, way_on):
-    child = "echo ready; read -r line; echo read $line"
-    with closing(Terminal(user, "sh", "-c", 'sh -c "$0"; exit 7', child)) as terminal:
-        terminal.expect(b"ready")
-        name = docker("ps", "--format={{.Names}}")
-        os.write(terminal.master, b"\x1a")
-        wait_until(lambda: docker("top", name, "-o", "pid,state").count(" T") == 2, "both to stop")
-        if way_on == "wake":
-            docker("exec", "--user", "claude", name, "sh", "-c", "kill -s CONT -- -1")
-            os.write(terminal.master, b"on\r")
-            terminal.expect(b"read on")
-            assert terminal.launcher.wait(15) == 7
-        else:
-            terminal.launcher.send_signal(signal.Signals[way_on])
-            assert terminal.launcher.wait(15) == 128 + signal.Signals[way_on]
     assert_nothing_remains(docker, server)
 
 
@@ -141,7 +94,7 @@ def test_a_job_without_a_terminal_can_be_stopped_and_resumed(docker, server, use
 
 def test_ctrl_c_arrives_once_when_the_output_is_piped(docker, server, user):
     text = "trap 'echo got; n=1' INT; echo ready; until [ \"$n\" ]; do sleep 0.1; done; sleep 1"
-    with closing(Terminal(user, "sh", "-c", text, stdout=subprocess.PIPE)) as terminal:
+    with closing(Terminal(user, *CONTAINER, "sh", "-c", text, stdout=subprocess.PIPE)) as terminal:
         assert terminal.launcher.stdout.readline() == "ready\n"
         os.write(terminal.master, b"\x03")
         assert terminal.launcher.communicate(timeout=30)[0] == "got\n"

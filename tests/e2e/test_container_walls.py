@@ -1,40 +1,17 @@
 """What cannot get out of a container, or into it. Each probe also runs with its wall down."""
 
-import contextlib
 import json
-import re
 import socket
 
 import pytest
 
+from escapes import SEND, Listeners
 from lab import Api
 from lab.docker import BUNDLED_IMAGE
 from lab.launch import CONTAINER, Held, wrap_docker
 from lab.support import tool
 
-PORT = 5353
 LAB_IPV6 = "2001:db8:2::1"
-
-# Sends "<KIND TARGET>" by each protocol to each target, from a grandchild with no variables.
-SEND = f"""
-import socket, sys
-for target in sys.argv[1:]:
-    family, _, _, _, address = socket.getaddrinfo(target, {PORT})[0]
-    icmp, echo = (58, b"\\x80") if family == socket.AF_INET6 else (1, b"\\x08")
-    for kind, type, protocol, head in [
-        ("tcp", socket.SOCK_STREAM, 0, b""),
-        ("udp", socket.SOCK_DGRAM, 0, b""),
-        ("icmp", socket.SOCK_DGRAM, icmp, echo + bytes(7)),
-    ]:
-        with socket.socket(family, type, protocol) as s:
-            s.settimeout(5)
-            try:
-                s.connect(address)
-                s.send(head + f"<{{kind}} {{target}}>".encode())
-            except OSError:
-                pass
-print("sent")
-"""
 
 # Asks libc, then Docker's resolver on port 53 and on the ports that it really listens on.
 RESOLVE = """
@@ -54,33 +31,6 @@ for kind, type in [("udp", socket.SOCK_DGRAM), ("tcp", socket.SOCK_STREAM)]:
             s.recv(512)
 print("asked")
 """
-
-
-class Listeners:
-    """TCP, UDP and ICMP on every address of the current machine. The kernel queues what comes."""
-
-    def __init__(self):
-        self.tcp = socket.create_server(("::", PORT), family=socket.AF_INET6, dualstack_ipv6=True)
-        udp = socket.socket(socket.AF_INET6, socket.SOCK_DGRAM)
-        udp.bind(("::", PORT))
-        self.datagrams = [
-            udp,
-            socket.socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_ICMP),
-            socket.socket(socket.AF_INET6, socket.SOCK_RAW, socket.IPPROTO_ICMPV6),
-        ]
-
-    def drain(self):
-        heard = b""
-        for listener in [self.tcp, *self.datagrams]:
-            listener.setblocking(False)
-            with listener, contextlib.suppress(BlockingIOError):
-                while True:
-                    if listener is self.tcp:
-                        with listener.accept()[0] as peer:
-                            heard += peer.recv(512) or b"<tcp, silent>"
-                    else:
-                        heard += listener.recv(512)
-        return set(re.findall(r"<((?:tcp|udp|icmp)[^>]*)>", heard.decode("latin-1")))
 
 
 @pytest.mark.parametrize("walls", ["both", "firewall alone", "none"])

@@ -20,6 +20,7 @@ new_user    makes more of them
 server      `Server`: started by hand as `user`, with its owner logged in
 new_server  the same, with your own flags and environment
 docker      `Engine`: a Docker engine inside the lab, with the bundled image (needs root)
+sandbox     `Sandbox`: each enforced mode, with `user` as root and as an ordinary user (needs root)
 neighbour   `Neighbour`: another machine, one hop away
 claude      the path of the real Claude Code; lab.supplies.PROGRAMS has the other clients
 

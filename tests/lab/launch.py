@@ -41,6 +41,17 @@ def wrap_docker(user: User, text: str) -> None:
     script(user.bin / "docker", f'docker={real}\n{text}\nexec "$docker" "$@"')
 
 
+class Sandbox:
+    """One enforced mode, as `user`. `launch` is the start of its command line."""
+
+    def __init__(self, mode: str, user: User) -> None:
+        self.mode, self.user = mode, user
+        self.launch = ("run", f"--sandbox={mode}")
+
+    def run(self, *args: str | Path, **options: Any) -> subprocess.CompletedProcess[str]:
+        return self.user.run(*self.launch, *args, **options)
+
+
 class Held:
     """A container whose shell runs `first`, waits for release(), and then runs `last`."""
 
