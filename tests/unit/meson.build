@@ -13,6 +13,7 @@ unit_tests = [
   'policy/scrub',
   'policy/service',
   'sandbox/environment',
+  'sandbox/git',
   'sandbox/mount',
   'store/db',
   'vault/snapshot',
