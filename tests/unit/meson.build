@@ -12,6 +12,7 @@ unit_tests = [
   'policy/guard',
   'policy/scrub',
   'policy/service',
+  'sandbox/dns',
   'sandbox/environment',
   'sandbox/git',
   'sandbox/mount',
