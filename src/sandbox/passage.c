@@ -10,6 +10,7 @@ typedef struct {
     av_stream *client, *server;
     bool request_ended, response_begun, response_ended;
     bool refused; /* the server wants no more of the request */
+    bool held;    /* a bare client's bytes wait for the tunnel */
     av_head head;
 } passage;
 
@@ -107,7 +108,9 @@ static void on_response_end(void *user, const av_fields *trailers)
 
 static void on_server_drain(void *user)
 {
-    av_stream_set_paused(((passage *)user)->client, false);
+    const passage *p = user;
+
+    av_stream_set_paused(p->client, p->held);
 }
 
 static void on_server_abort(void *user, const av_err *err)
@@ -123,10 +126,11 @@ static void on_tunnel_head(void *user, const av_head *response)
 {
     passage *p = user;
 
-    if (av_response_switches(p->head.method, response->status))
-        av_stream_set_paused(p->client, false);
-    else
+    p->held = !av_response_switches(p->head.method, response->status);
+    if (p->held)
         passage_end(p);
+    else
+        av_stream_set_paused(p->client, false);
 }
 
 static const av_stream_events from_client = {NULL, on_request_data, on_request_end, on_client_drain,
@@ -170,6 +174,7 @@ void av_passage_tunnel(av_pool *pool, const av_origin *proxy, av_stream *client,
     passage *p = passage_new(client);
 
     p->response_begun = true; /* so that no failure is answered in HTTP */
+    p->held = true;
     p->head = *connect;
     p->server = av_http_request(pool, proxy, &from_tunnel, p);
     av_stream_set_paused(client, true);
