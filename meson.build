@@ -39,6 +39,7 @@ deps = [
   dependency('jansson'),
   dependency('yaml-0.1'),
   dependency('libsodium'),
+  dependency('libseccomp', required: host_machine.system() == 'linux'),
 ]
 
 subdir('assets')

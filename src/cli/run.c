@@ -9,18 +9,23 @@ enum { TTL_MIN_S = 300, TTL_MAX_S = 604800 };
 
 typedef struct {
     const char *name, *alias;
-    bool sandboxed;
+    bool sandboxed, own_paths;
     av_back_end *run;
 } mode;
 
 /* The first is the default. */
 static const mode modes[] = {
-    {"process", "host", false, av_run_as_process},
-    {"container", "container", true, av_run_in_container},
+    {"process", "host", false, false, av_run_as_process},
+    {"native", "native", true, true, av_run_natively},
+    {"container", "container", true, false, av_run_in_container},
 };
 
-static const char *const container_flags[] = {
-    "image", "mount", "keep", "no-firewall", "home-volume-shared", "share-agent-dir", "unprotect",
+static const char *const container_flags[] = {"image", "keep", "no-firewall"};
+static const char *const sandbox_flags[] = {
+    "mount",
+    "home-volume-shared",
+    "share-agent-dir",
+    "unprotect",
 };
 
 static const mode *choose_mode(const av_call *call, av_err *err)
@@ -39,7 +44,7 @@ static const mode *choose_mode(const av_call *call, av_err *err)
         for (const mode *m = modes; m < modes + AV_COUNT(modes); m++)
             if (strcmp(name, m->name) == 0 || strcmp(name, m->alias) == 0)
                 return m;
-        av_err_format(err, AV_ERR_INVALID, "%s must be process or container, not \"%s\"",
+        av_err_format(err, AV_ERR_INVALID, "%s must be process, native or container, not \"%s\"",
                       choices[i][0], name);
         return NULL;
     }
@@ -66,13 +71,18 @@ static bool read_broker_flags(av_call *call, av_broker_request *out, av_err *err
     return true;
 }
 
-static bool read_container_flags(av_call *call, av_launch_request *out, av_err *err)
+static bool read_sandbox_flags(av_call *call, av_launch_request *out, av_err *err)
 {
     bool shared_volume = av_flag_bool(call, "home-volume-shared");
     bool host_folder = av_flag_bool(call, "share-agent-dir");
     size_t count;
 
-    for (size_t i = 0; !out->sandboxed && i < AV_COUNT(container_flags); i++)
+    for (size_t i = 0; !out->sandboxed && i < AV_COUNT(sandbox_flags); i++)
+        if (av_flag_given(call, sandbox_flags[i]))
+            return av_err_set(err, AV_ERR_INVALID,
+                              "--%s needs --sandbox=container or --sandbox=native",
+                              sandbox_flags[i]);
+    for (size_t i = 0; (!out->sandboxed || out->own_paths) && i < AV_COUNT(container_flags); i++)
         if (av_flag_given(call, container_flags[i]))
             return av_err_set(err, AV_ERR_INVALID, "--%s needs --sandbox=container",
                               container_flags[i]);
@@ -119,9 +129,10 @@ static bool run(av_call *call, av_err *err)
         .command = (const char *const *)call->args,
         .variables = av_flag_all(call, "env", &count),
         .sandboxed = chosen->sandboxed,
+        .own_paths = chosen->own_paths,
     };
     if (!read_broker_flags(call, &request.broker, err) ||
-        !read_container_flags(call, &request, err) || !read_port_flags(call, &request, err) ||
+        !read_sandbox_flags(call, &request, err) || !read_port_flags(call, &request, err) ||
         !av_plan_make(&request, &call->arena, &plan, err))
         return false;
 
@@ -131,22 +142,22 @@ static bool run(av_call *call, av_err *err)
 }
 
 static const av_flag flags[] = {
-    {"sandbox", "MODE", "process (the default) or container", .alias = "isolation"},
+    {"sandbox", "MODE", "process (the default), native or container", .alias = "isolation"},
     {"vault", "NAME", "The vault whose credentials are added"},
     {"address", "URL", "The server's address"},
     {"ttl", "SECONDS", "How long the token lasts: 300 to 604800 (default 86400)"},
     {"env", "NAME[=VALUE]", "Pass a variable to the command; repeatable"},
     {"allow", "HOST", "Let this run reach a host that has no service; repeatable"},
-    {"unmatched", "POLICY", "For all other hosts: deny (a container's default) or passthrough"},
+    {"unmatched", "POLICY", "For all other hosts: deny (a sandbox's default) or passthrough"},
     {"image", "REF", "Container: run this image in place of the bundled one"},
-    {"mount", "SRC:DST[:ro]", "Container: share a file or folder; repeatable"},
+    {"mount", "SRC:DST[:ro]", "Sandbox: share a file or folder; repeatable"},
     {"unprotect", "PATH", "Sandbox: let the agent change a file such as .git/config; repeatable"},
     {"publish", "[HOSTPORT:]PORT", "Sandbox: show one of its ports on your loopback; repeatable"},
     {"host-port", "PORT", "Sandbox: let it reach this port of your loopback; repeatable"},
     {"keep", NULL, "Container: keep it after it exits, for docker inspect and docker logs"},
     {"no-firewall", NULL, "Container: leave its network open, to debug"},
-    {"home-volume-shared", NULL, "Container: keep the agent's login from run to run"},
-    {"share-agent-dir", NULL, "Container: share your own ~/.claude and ~/.claude.json"},
+    {"home-volume-shared", NULL, "Sandbox: keep the agent's login from run to run"},
+    {"share-agent-dir", NULL, "Sandbox: share your own ~/.claude and ~/.claude.json"},
     {0},
 };
 
@@ -156,11 +167,12 @@ const av_command av_cmd_run = {
     .details = "The command's HTTP and HTTPS requests go through the proxy, and its environment\n"
                "holds placeholders in place of keys.\n"
                "\n"
-               "Process mode only sets variables, which a command is free to ignore. Container\n"
-               "mode runs it in Docker, with the current folder as /workspace and the proxy as\n"
-               "the only way out. AGENT_VAULT_SANDBOX sets the default mode.",
+               "Process mode only sets variables, which a command is free to ignore. In the\n"
+               "other two the proxy is the only way out. Native mode, for Linux, keeps your own\n"
+               "tools and paths; container mode uses Docker, with the current folder as\n"
+               "/workspace. AGENT_VAULT_SANDBOX sets the default mode.",
     .examples = "agent-vault run -- curl https://api.github.com/user\n"
-                "agent-vault run --sandbox=container -- claude",
+                "agent-vault run --sandbox=native -- claude",
     .args = "-- <command> [args...]",
     .min_args = 1,
     .max_args = AV_ANY_ARGS,

@@ -22,7 +22,7 @@ const char *const *av_own_environment(void)
     return (const char *const *)environ;
 }
 
-static bool is_program(const char *path)
+bool av_is_program(const char *path)
 {
     struct stat info;
 
@@ -31,16 +31,16 @@ static bool is_program(const char *path)
 
 const char *av_find_program(const char *name, av_arena *arena)
 {
-    av_str rest = av_str_of(av_env("PATH") ? av_env("PATH") : "/usr/bin:/bin");
+    av_str rest = av_str_of(av_env("PATH") ? av_env("PATH") : AV_DEFAULT_PATH);
     av_str folder;
 
     if (strchr(name, '/'))
-        return is_program(name) ? name : NULL;
+        return av_is_program(name) ? name : NULL;
     while (av_str_next(&rest, ':', &folder)) {
         av_str base = folder.len > 0 ? folder : AV_STR(".");
         const char *path = av_arena_format(arena, "%.*s/%s", AV_FMT(base), name);
 
-        if (is_program(path))
+        if (av_is_program(path))
             return path;
     }
     return NULL;
@@ -119,6 +119,22 @@ bool av_child_start(av_child *child, const char *const *argv, const char *const 
     return av_err_errno(err, "cannot run %s", argv[0]);
 }
 
+bool av_child_fork(av_child *child, av_err *err)
+{
+    keep_exit_statuses();
+
+    pid_t pid = fork();
+    if (pid < 0)
+        return av_err_errno(err, "cannot start a process");
+    *child = (av_child){.pid = pid, .io = AV_CHILD_ATTACHED, .pipes = {-1, -1}};
+    return true;
+}
+
+int av_shell_status(int status)
+{
+    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
 static bool reap(av_child *child, int options)
 {
     int status = 0;
@@ -132,10 +148,16 @@ static bool reap(av_child *child, int options)
     if (reaped == 0)
         return false;
     AV_ASSERT(reaped == child->pid);
-    child->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+    child->status = av_shell_status(status);
     child->pid = 0;
     close_pipes(child);
     return true;
+}
+
+int av_child_wait(av_child *child)
+{
+    reap(child, 0);
+    return child->status;
 }
 
 bool av_child_ended(av_child *child)

@@ -29,12 +29,25 @@ typedef struct {
 
 const char *const *av_own_environment(void);
 
+#define AV_DEFAULT_PATH "/usr/bin:/bin"
+
+bool av_is_program(const char *path);
+
 /* The path of the program `name` as a shell would find it, or NULL. */
 const char *av_find_program(const char *name, av_arena *arena);
 
 /* argv[0] is a path. `environment` may be NULL, for ours. */
 AV_MUST_USE bool av_child_start(av_child *child, const char *const *argv,
                                 const char *const *environment, av_child_io io, av_err *err);
+
+/* Returns twice. In the child, which is attached, `pid` is 0. Call it before threads start. */
+AV_MUST_USE bool av_child_fork(av_child *child, av_err *err);
+
+/* Waits without a limit, and returns its status. */
+int av_child_wait(av_child *child);
+
+/* What a shell makes of the status that waitpid gives for a process that has ended. */
+int av_shell_status(int status);
 
 /* Waits for a captured child. Unless it exits with 0, fails with what it wrote to stderr. */
 AV_MUST_USE bool av_child_finish(av_child *child, unsigned timeout_ms, av_err *err);

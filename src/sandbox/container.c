@@ -172,18 +172,12 @@ static bool lock_shared_home(launch *run, av_err *err)
     } else if (errno != EWOULDBLOCK) {
         return av_err_errno(err, "cannot lock %s", path);
     }
-    return av_err_set(err, AV_ERR_CONFLICT,
-                      "another run is using the shared home volume; wait for it to end, or leave "
-                      "out --home-volume-shared");
+    return av_err_set(err, AV_ERR_CONFLICT, AV_SHARED_HOME_BUSY);
 }
 
 static bool mint_token(launch *run, av_err *err)
 {
-    av_broker_request request = run->plan->request.broker;
-
-    if (!request.unmatched)
-        request.unmatched = "deny";
-    if (!av_broker_mint(&run->broker, &request, err))
+    if (!av_broker_mint(&run->broker, &run->plan->request.broker, err))
         return false;
     run->names = av_remains_of(run->folder, av_new_handle(AV_RUN_ID_DIGITS).text,
                                run->plan->request.keep, &run->arena);

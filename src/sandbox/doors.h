@@ -1,9 +1,9 @@
 /*
  * The ways in and out of a native sandbox, whose network is loopback alone. The launcher holds
  * sockets that belong to that network, and serves them from outside: the API and the proxy, a
- * resolver, captured connections, --host-port and --publish. Nothing of ours runs inside.
+ * resolver, captured connections, --host-port and --publish.
  *
- * In order: mint the token; av_doors_furnish; start the sandbox, holding its command back;
+ * In order: av_doors_furnish; start the sandbox, holding its command back; mint the token;
  * av_doors_open; let the command go; and when it has ended, av_relay_stop.
  */
 #ifndef AV_DOORS_H

@@ -14,9 +14,11 @@ sources += files(
   'git_config.c',
   'git_index.c',
   'image.c',
+  'layout.c',
   'mount.c',
   'network.c',
   'passage.c',
+  'persona.c',
   'plan.c',
   'ports.c',
   'process.c',
@@ -27,11 +29,23 @@ sources += files(
   'signals.c',
   'survey.c',
   'suspension.c',
+  'toolchain.c',
   'trial.c',
   'trust.c',
   'vector.c',
   'workspace.c',
 )
 if host_machine.system() == 'linux'
-  sources += files('doors_linux.c', 'netns_linux.c')
+  sources += files(
+    'bwrap_linux.c',
+    'confine_linux.c',
+    'doors_linux.c',
+    'init_linux.c',
+    'job_linux.c',
+    'native_linux.c',
+    'netns_linux.c',
+    'unroot_linux.c',
+  )
+else
+  sources += files('native_darwin.c')
 endif

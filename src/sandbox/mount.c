@@ -182,7 +182,7 @@ static const char *normalize(av_str path, av_arena *arena)
     return av_arena_copy(arena, av_buf_str(&out)).ptr;
 }
 
-static bool at_or_below(const char *path, const char *folder)
+bool av_path_within(const char *path, const char *folder)
 {
     av_str rest = av_str_of(path);
 
@@ -191,7 +191,7 @@ static bool at_or_below(const char *path, const char *folder)
 
 static bool paths_overlap(const char *a, const char *b)
 {
-    return at_or_below(a, b) || at_or_below(b, a);
+    return av_path_within(a, b) || av_path_within(b, a);
 }
 
 bool av_mounts_overlap(const av_mount *a, const av_mount *b)
@@ -206,8 +206,7 @@ static bool check_target(const char *target, av_err *err)
     for (size_t i = 0; i < AV_COUNT(reserved_targets); i++)
         reserved = reserved || paths_overlap(target, reserved_targets[i]);
     if (reserved)
-        return av_err_set(err, AV_ERR_FORBIDDEN,
-                          "the sandbox needs that destination; choose another, such as /mnt/data");
+        return av_err_set(err, AV_ERR_FORBIDDEN, AV_TARGET_RESERVED);
     return av_mount_check_spelling(av_str_of(target), err);
 }
 

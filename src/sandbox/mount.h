@@ -6,8 +6,11 @@
 #include "base/err.h"
 
 #define AV_WORKSPACE "/workspace"
+#define AV_CONTAINER_HOME "/home/claude"
 #define AV_AGENT_DIR "/home/claude/.claude"
 #define AV_AGENT_FILE "/home/claude/.claude.json"
+
+#define AV_TARGET_RESERVED "the sandbox needs that destination; choose another, such as /mnt/data"
 
 typedef struct {
     const char *source; /* without symbolic links */
@@ -33,6 +36,9 @@ AV_MUST_USE bool av_mount_check_links(const av_mount *mount, const av_mount *wri
 
 /* Whether the agent could change `path`, or the way to it, through `mount`. It need not exist. */
 bool av_mount_can_change(const av_mount *mount, const char *path);
+
+/* Whether `path` is at or below `folder`, going by their text alone. */
+bool av_path_within(const char *path, const char *folder);
 
 /* Whether one target is at or below the other. */
 bool av_mounts_overlap(const av_mount *a, const av_mount *b);

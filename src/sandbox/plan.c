@@ -5,17 +5,21 @@
 #include "sandbox/child.h"
 #include "sandbox/workspace.h"
 
+#include <limits.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum { USER_MOUNTS_MAX = 64, OWN_MOUNTS_MAX = 3, FALLBACK_ID = 1000 };
 
+/* Without `target`, at its own path. */
 static bool share(av_plan *plan, const char *path, const char *target, av_arena *arena, av_err *err)
 {
     const char *source = av_mount_source(path, arena, err);
 
     if (source)
-        plan->mounts[plan->mount_count++] = (av_mount){source, target, false, path};
+        plan->mounts[plan->mount_count++] =
+            (av_mount){source, target ? target : source, false, path};
     return source != NULL;
 }
 
@@ -30,6 +34,9 @@ static bool add_user_mount(av_plan *plan, const char *text, av_arena *arena, av_
         if (av_mounts_overlap(&mount, &plan->mounts[i]))
             return av_err_set(err, AV_ERR_INVALID, "it overlaps the mount at %s; keep them apart",
                               plan->mounts[i].target);
+    if (av_mounts_overlap(&mount, &(av_mount){.target = plan->agent_dir}) ||
+        (plan->request.own_paths && av_mounts_overlap(&mount, &(av_mount){.target = "/run"})))
+        return av_err_set(err, AV_ERR_FORBIDDEN, AV_TARGET_RESERVED);
     plan->mounts[plan->mount_count++] = mount;
     return true;
 }
@@ -44,12 +51,32 @@ static bool share_agent_home(av_plan *plan, av_arena *arena, av_err *err)
                           "root cannot use it, since the agent never runs as root; use "
                           "--home-volume-shared to keep a login");
     if (!av_agent_prepare_home(arena, &folder, &file, err) ||
-        !share(plan, folder, AV_AGENT_DIR, arena, err) ||
-        !share(plan, file, AV_AGENT_FILE, arena, err))
+        !share(plan, folder, plan->agent_dir, arena, err) ||
+        !share(plan, file, av_arena_format(arena, "%s.json", plan->agent_dir), arena, err))
         return false;
     av_warn("--share-agent-dir lets the agent change settings and hooks in %s, which Claude Code "
             "obeys outside the sandbox",
             folder);
+    return true;
+}
+
+static bool plan_home(av_plan *plan, av_arena *arena, av_err *err)
+{
+    char real[PATH_MAX];
+
+    plan->home = AV_CONTAINER_HOME;
+    if (plan->request.own_paths) {
+        const char *home = av_home(err);
+
+        if (!home)
+            return false;
+        if (!realpath(home, real))
+            return av_err_errno(err, "your home, %s", home);
+        if (strcmp(real, "/") == 0)
+            return av_err_set(err, AV_ERR_INVALID, "set HOME to a folder of your own, not to /");
+        plan->home = av_arena_copy(arena, av_str_of(real)).ptr;
+    }
+    plan->agent_dir = av_arena_format(arena, "%s/.claude", plan->home);
     return true;
 }
 
@@ -58,7 +85,7 @@ static bool plan_mounts(av_plan *plan, av_arena *arena, av_err *err)
     const char *const *texts = plan->request.mounts;
 
     plan->mounts = AV_ARENA_NEW(arena, av_mount, USER_MOUNTS_MAX + OWN_MOUNTS_MAX);
-    if (!share(plan, ".", AV_WORKSPACE, arena, err))
+    if (!share(plan, ".", plan->request.own_paths ? NULL : AV_WORKSPACE, arena, err))
         return av_err_wrap(err, "run this from a project's folder, which becomes the workspace");
     for (size_t i = 0; texts[i]; i++) {
         if (i == USER_MOUNTS_MAX)
@@ -94,20 +121,31 @@ static bool plan_identity(av_plan *plan, av_err *err)
         return av_err_errno(err, "%s", workspace);
     plan->uid = info.st_uid != 0 ? info.st_uid : FALLBACK_ID;
     plan->gid = info.st_uid != 0 ? info.st_gid : FALLBACK_ID;
-    if (info.st_uid == 0)
+    plan->workspace_is_roots = info.st_uid == 0;
+    if (plan->workspace_is_roots && !plan->request.own_paths)
         av_warn("the workspace will not be writable: root owns %s, and the agent never runs as "
                 "root.\nRun as an ordinary user, or give the folder to one: chown -R %d:%d .",
                 workspace, FALLBACK_ID, FALLBACK_ID);
     return true;
 }
 
+bool av_plan_can_change(const av_plan *plan, const char *path)
+{
+    for (size_t i = 0; i < plan->mount_count; i++)
+        if (av_mount_can_change(&plan->mounts[i], path))
+            return true;
+    return false;
+}
+
 bool av_plan_make(const av_launch_request *request, av_arena *arena, av_plan *plan, av_err *err)
 {
     *plan = (av_plan){.request = *request, .variables.arena = arena};
+    if (request->sandboxed && !request->broker.unmatched)
+        plan->request.broker.unmatched = "deny";
     for (const char *const *text = request->variables; *text; text++)
         if (!av_environment_request(&plan->variables, *text, av_own_environment(), err))
             return false;
-    return !request->sandboxed ||
-           (plan_mounts(plan, arena, err) && check_links(plan, err) && plan_identity(plan, err) &&
-            av_workspace_protect(plan, arena, err));
+    return !request->sandboxed || (plan_home(plan, arena, err) && plan_mounts(plan, arena, err) &&
+                                   check_links(plan, err) && plan_identity(plan, err) &&
+                                   av_workspace_protect(plan, arena, err));
 }

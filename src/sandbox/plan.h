@@ -20,6 +20,7 @@ typedef struct {
     const char *const *variables, *const *mounts; /* --env and --mount, as typed */
     av_broker_request broker;
     bool sandboxed; /* the back end enforces walls; the rest matters only then */
+    bool own_paths; /* inside, the workspace and the home have the paths that they have here */
     av_agent_home home;
     av_ports ports;
     const char *const *unprotected; /* --unprotect, as typed */
@@ -34,11 +35,16 @@ typedef struct {
     size_t mount_count;
     uid_t uid; /* of the command in a sandbox; never 0 */
     gid_t gid;
+    bool workspace_is_roots;        /* and root runs the launcher */
+    const char *home, *agent_dir;   /* inside: ~ and ~/.claude */
     const struct av_survey *survey; /* what was protected in the workspace; see workspace.h */
 } av_plan;
 
 AV_MUST_USE bool av_plan_make(const av_launch_request *request, av_arena *arena, av_plan *plan,
                               av_err *err);
+
+/* Whether the agent could change `path`, or the way to it, through any mount. */
+bool av_plan_can_change(const av_plan *plan, const char *path);
 
 /* Runs the command, and gives the status for the launcher to exit with. */
 typedef bool av_back_end(const av_plan *plan, int *status, av_err *err);
@@ -46,5 +52,9 @@ typedef bool av_back_end(const av_plan *plan, int *status, av_err *err);
 /* Replaces this process, so it returns only if it fails. */
 AV_MUST_USE av_back_end av_run_as_process;
 AV_MUST_USE av_back_end av_run_in_container;
+AV_MUST_USE av_back_end av_run_natively;
+
+/* Returns unless this process was started as the first of a native sandbox. */
+void av_be_init_if_asked(char **argv);
 
 #endif

@@ -53,11 +53,12 @@ static void revoke_token(av_client *client, const char *revocation)
         av_broker_revoke(client ? client : &opened, revocation, &ignored);
 }
 
-void av_prune_dead_runs(const av_docker *docker, av_client *client, av_pruned *pruned)
+/* Without `docker`, the runs have left nothing but their tokens. */
+static void prune_records(const char *folder, const av_docker *docker, av_client *client,
+                          av_pruned *pruned)
 {
     AV_AUTO(av_arena) arena = {0};
     av_err ignored;
-    const char *folder = av_sandbox_folder(&arena, &ignored);
     av_vector records = list_files(folder, "run-????????????????.json", &arena);
 
     for (size_t i = 0; i < records.count; i++) {
@@ -69,7 +70,7 @@ void av_prune_dead_runs(const av_docker *docker, av_client *client, av_pruned *p
         if (lock < 0)
             continue;
         revoke_token(client, revocation);
-        if (!remains.keep) {
+        if (docker && !remains.keep) {
             av_remains_stop(docker, &remains);
             if (!av_remains_remove(docker, &remains, &ignored))
                 continue;
@@ -77,6 +78,19 @@ void av_prune_dead_runs(const av_docker *docker, av_client *client, av_pruned *p
         av_remains_forget(&remains);
         pruned->runs++;
     }
+}
+
+void av_prune_dead_runs(const av_docker *docker, av_client *client, av_pruned *pruned)
+{
+    AV_AUTO(av_arena) arena = {0};
+    av_err ignored;
+
+    prune_records(av_sandbox_folder(&arena, &ignored), docker, client, pruned);
+}
+
+void av_prune_dead_tokens(const char *folder, av_client *client)
+{
+    prune_records(folder, NULL, client, &(av_pruned){0});
 }
 
 /* RFC 3339 in quotes, with any fraction and offset. What cannot be read counts as new. */

@@ -10,6 +10,9 @@
 #define AV_RUN_PREFIX "agent-vault-"
 #define AV_SHARED_VOLUME "agent-vault-claude-home"
 #define AV_SANDBOX_LABEL "agent-vault-sandbox=1"
+#define AV_SHARED_HOME_BUSY                                                                        \
+    "another run is using the shared home volume; wait for it to end, or leave out "               \
+    "--home-volume-shared"
 
 enum { AV_RUN_ID_DIGITS = 16 };
 

@@ -1,0 +1,167 @@
+/* The bubblewrap process that builds a native sandbox's namespaces and file tree. */
+#include "sandbox/native.h"
+
+#include "base/json.h"
+#include "base/log.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum { INFO_MAX = 4096 };
+
+/* The functions from here to become_bwrap run in the child, which ends by exec or _exit. */
+
+/* Lets `fd` through the exec, and returns its number as an argument. */
+static const char *pass(av_fd fd, av_arena *arena)
+{
+    AV_ASSERT(fcntl(fd, F_SETFD, 0) == 0);
+    return av_arena_format(arena, "%d", fd);
+}
+
+static bool withhold_descriptors(av_err *err)
+{
+    DIR *listing = opendir("/proc/self/fd");
+    uint64_t fd;
+
+    if (!listing)
+        return av_err_errno(err, "cannot list /proc/self/fd");
+    for (const struct dirent *entry; (entry = readdir(listing));)
+        if (av_str_to_u64(av_str_of(entry->d_name), INT32_MAX, &fd) && fd > STDERR_FILENO)
+            fcntl((int)fd, F_SETFD, FD_CLOEXEC);
+    closedir(listing);
+    return true;
+}
+
+static void add_view(av_vector *argv, const av_view *view)
+{
+    switch (view->kind) {
+    case AV_VIEW_SYSTEM:
+    case AV_VIEW_READ:
+        av_vector_add_all(argv, AV_WORDS("--ro-bind", view->source));
+        break;
+    case AV_VIEW_WRITE:
+        av_vector_add_all(argv, AV_WORDS("--bind", view->source));
+        break;
+    case AV_VIEW_EMPTY:
+        av_vector_add(argv, "--tmpfs");
+        break;
+    case AV_VIEW_LINK:
+        av_vector_add_all(argv, AV_WORDS("--symlink", view->source));
+        break;
+    case AV_VIEW_MASKED: /* a device, on a mount that allows none */
+        av_vector_add_all(argv, AV_WORDS("--ro-bind", "/dev/null"));
+        break;
+    }
+    av_vector_add(argv, view->target);
+}
+
+static bool add_file(av_vector *argv, const av_layout *layout, const av_inside_file *file,
+                     av_err *err)
+{
+    av_fd contents = memfd_create("agent-vault", 0);
+
+    if (contents < 0 || !av_fd_write_all(contents, file->contents, err) ||
+        lseek(contents, 0, SEEK_SET) != 0)
+        return av_err_errno(err, "cannot prepare %s", file->path);
+
+    /* A copy is cheaper than a mount, but only a mount can cover a file of the host's. */
+    av_vector_add_all(argv,
+                      AV_WORDS("--perms", "0644",
+                               av_layout_shows(layout, file->path) ? "--ro-bind-data" : "--file",
+                               pass(contents, argv->arena), file->path));
+    return true;
+}
+
+static bool become_bwrap(const av_bwrap_config *config, av_fd control, av_fd info, av_err *err)
+{
+    const av_layout *layout = config->layout;
+    const av_plan *plan = layout->plan;
+    av_arena *arena = layout->arena;
+    av_vector argv = {.arena = arena};
+
+    if (!withhold_descriptors(err) || (av_is_real_root() && !av_unroot(layout, err)))
+        return false;
+
+    /* Not --unshare-all, which goes on without a user namespace if it cannot have one. */
+    av_vector_add_all(&argv, AV_WORDS(config->program, "--unshare-user", "--unshare-pid",
+                                      "--unshare-ipc", "--unshare-uts", "--unshare-net",
+                                      "--unshare-cgroup-try", "--die-with-parent", "--as-pid-1"));
+    av_vector_add_all(&argv, AV_WORDS("--uid", av_arena_format(arena, "%u", plan->uid), "--gid",
+                                      av_arena_format(arena, "%u", plan->gid), "--cap-drop", "ALL",
+                                      "--info-fd", pass(info, arena)));
+    av_vector_add_all(&argv, AV_WORDS("--proc", "/proc", "--dev", "/dev"));
+    for (size_t i = 0; i < layout->count; i++)
+        add_view(&argv, &layout->views[i]);
+    for (size_t i = 0; i < config->file_count; i++)
+        if (!add_file(&argv, layout, &config->files[i], err))
+            return false;
+    av_vector_add_all(&argv, AV_WORDS("--remount-ro", "/", "--chdir", plan->mounts[0].target, "--",
+                                      AV_INIT_PATH, pass(control, arena)));
+    av_vector_add_all(&argv, plan->request.command);
+
+    /* With no environment: nothing that is meant for the command steers bwrap or init. */
+    execve(config->program, (char *const *)argv.items, (char *const[]){NULL});
+    return av_err_errno(err, "cannot run %s", config->program);
+}
+
+bool av_bwrap_start(av_bwrap *sandbox, const av_bwrap_config *config, av_err *err)
+{
+    av_fd ends[2];
+
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return av_err_errno(err, "cannot make a socket pair");
+    sandbox->control = ends[0];
+    AV_AUTO(av_fd) control = ends[1];
+
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return av_err_errno(err, "cannot make a pipe");
+    sandbox->info = ends[0];
+    AV_AUTO(av_fd) info = ends[1];
+
+    if (!av_child_fork(&sandbox->process, err))
+        return false;
+    if (sandbox->process.pid == 0 && !become_bwrap(config, control, info, err)) {
+        av_note("agent-vault: %s", err->message);
+        _exit(1);
+    }
+    return true;
+}
+
+/* Whatever failed has given its own reason on stderr. */
+static bool not_built(av_err *err)
+{
+    return av_err_set(err, AV_ERR_FAILED,
+                      "the sandbox could not be built, so the command was not run. If user "
+                      "namespaces are denied, as on Ubuntu 24.04, allow them with an AppArmor "
+                      "profile or a sysctl: `agent-vault doctor --sandbox=native` gives the fix");
+}
+
+bool av_bwrap_await_namespaces(av_bwrap *sandbox, pid_t *inside, av_err *err)
+{
+    AV_AUTO(av_buf) text = {.max = INFO_MAX};
+
+    if (!av_fd_read_all(sandbox->info, &text, err))
+        return av_err_wrap(err, "bwrap's report");
+
+    AV_OWNED(json_t) *report = av_json_parse(av_buf_str(&text), err);
+    *inside = report ? (pid_t)json_integer_value(av_json_get(report, "child-pid")) : 0;
+    return *inside > 0 || not_built(err);
+}
+
+bool av_bwrap_await_init(av_bwrap *sandbox, av_err *err)
+{
+    char greeting;
+
+    return TEMP_FAILURE_RETRY(read(sandbox->control, &greeting, 1)) == 1 || not_built(err);
+}
+
+void av_bwrap_clear(av_bwrap *sandbox)
+{
+    av_fd_clear(&sandbox->control);
+    av_child_clear(&sandbox->process);
+    av_fd_clear(&sandbox->info);
+}

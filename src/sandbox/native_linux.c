@@ -1,0 +1,162 @@
+/* Native mode: the steps of one run in order, and their undoing. */
+#include "sandbox/native.h"
+
+#include "crypto/token.h"
+#include "sandbox/persona.h"
+#include "sandbox/prune.h"
+#include "sandbox/remains.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+
+typedef struct {
+    const av_plan *plan;
+    av_arena arena;
+    const char *bwrap, *folder, *shared_home;
+    av_child git;
+    av_broker broker;
+    av_fd home_lock, record_lock;
+    av_remains names;
+    av_layout layout;
+    av_furnishings furnishings;
+    av_job job;
+    av_bwrap sandbox;
+    av_relay *relay;
+} launch;
+
+static bool find_programs(launch *run, av_err *err)
+{
+    run->bwrap = av_find_program("bwrap", &run->arena);
+    if (!run->bwrap)
+        return av_err_set(err, AV_ERR_NOT_FOUND,
+                          "bwrap not found in PATH: install the bubblewrap package");
+    if (av_plan_can_change(run->plan, run->bwrap))
+        return av_err_set(err, AV_ERR_FORBIDDEN,
+                          "the agent could replace %s, which builds its walls; if you did not "
+                          "put it there, delete it, or else take it off PATH",
+                          run->bwrap);
+    av_persona_ask_git(run->plan, &run->arena, &run->git);
+    return true;
+}
+
+static bool reach_server(launch *run, av_err *err)
+{
+    run->folder = av_sandbox_folder(&run->arena, err);
+    return run->folder && av_broker_open(&run->broker, &run->plan->request.broker, false, err);
+}
+
+static bool lock_shared_home(launch *run, av_err *err)
+{
+    if (run->plan->request.home != AV_HOME_SHARED)
+        return true;
+    run->shared_home = av_arena_format(&run->arena, "%s/native-home", run->folder);
+    if (!av_make_dirs(run->shared_home, 0700, err))
+        return false;
+    run->home_lock = open(run->shared_home, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (run->home_lock >= 0 && flock(run->home_lock, LOCK_EX | LOCK_NB) == 0)
+        return true;
+    if (errno != EWOULDBLOCK)
+        return av_err_errno(err, "cannot lock %s", run->shared_home);
+    return av_err_set(err, AV_ERR_CONFLICT, AV_SHARED_HOME_BUSY);
+}
+
+static bool start_walls(launch *run, av_err *err)
+{
+    av_inside_file files[AV_INSIDE_FILES_MAX + AV_PERSONA_FILES_MAX];
+    av_bwrap_config config = {run->bwrap, &run->layout, files};
+
+    if (!av_layout_make(run->plan, run->shared_home, &run->arena, &run->layout, err) ||
+        !av_doors_furnish(&run->broker, &run->arena, &run->furnishings, err))
+        return false;
+    config.file_count = av_persona_files(run->plan, &run->git, &run->arena, files);
+    for (size_t i = 0; i < run->furnishings.file_count; i++)
+        files[config.file_count++] = run->furnishings.files[i];
+    return av_job_begin(&run->job, err) && av_bwrap_start(&run->sandbox, &config, err);
+}
+
+static bool mint_token(launch *run, av_err *err)
+{
+    const char *records = av_arena_format(&run->arena, "%s/native-runs", run->folder);
+
+    av_prune_dead_tokens(records, &run->broker.client);
+    if (!av_make_dirs(records, 0700, err) ||
+        !av_broker_mint(&run->broker, &run->plan->request.broker, err))
+        return false;
+    /* The furnishings were made before there was one. */
+    run->furnishings.access.token = run->broker.token;
+    run->names = av_remains_of(records, av_new_handle(AV_RUN_ID_DIGITS).text, false, &run->arena);
+    run->record_lock = av_remains_claim(&run->names, run->broker.revocation, err);
+    return run->record_lock >= 0;
+}
+
+static bool open_doors(launch *run, av_err *err)
+{
+    pid_t inside;
+
+    if (!av_bwrap_await_namespaces(&run->sandbox, &inside, err))
+        return false;
+    run->relay = av_doors_open(run->plan, &run->broker, inside, err);
+
+    /* If the walls fell, that is the cause to name. */
+    return av_bwrap_await_init(&run->sandbox, err) && run->relay;
+}
+
+static bool release_command(launch *run, av_err *err)
+{
+    const av_plan *plan = run->plan;
+    av_vector variables = av_persona_variables(plan, &run->arena);
+    av_vector chosen = av_environment_for_command(av_own_environment(), &plan->variables,
+                                                  &run->broker.placeholders, true, &run->arena);
+    av_vector pointers = av_environment_for_access(&run->furnishings.access, &run->arena);
+    AV_AUTO(av_buf) text = {.max = AV_ENVIRONMENT_MAX};
+
+    av_variables_set_all(&variables, &chosen);
+    av_variables_set_all(&variables, &pointers);
+    for (size_t i = 0; i < variables.count; i++)
+        av_buf_add(&text, (av_str){variables.items[i], strlen(variables.items[i]) + 1});
+    if (text.overflow)
+        return av_err_set(err, AV_ERR_TOO_LARGE, "the environment is over %d bytes",
+                          AV_ENVIRONMENT_MAX);
+
+    av_init_orders orders = {(uint32_t)text.len, run->job.terminal < 0, av_is_real_root()};
+    return (av_fd_write_all(run->sandbox.control, (av_str){(char *)&orders, sizeof orders}, err) &&
+            av_fd_write_all(run->sandbox.control, av_buf_str(&text), err)) ||
+           av_err_wrap(err, "cannot start the command");
+}
+
+static void launch_clear(launch *run)
+{
+    av_bwrap_clear(&run->sandbox);
+    av_job_clear(&run->job);
+    if (run->relay)
+        av_relay_stop(run->relay);
+    av_broker_clear(&run->broker);
+    if (run->record_lock >= 0)
+        av_remains_forget(&run->names);
+    av_fd_clear(&run->record_lock);
+    av_child_clear(&run->git);
+    av_fd_clear(&run->home_lock);
+    av_arena_clear(&run->arena);
+}
+
+bool av_run_natively(const av_plan *plan, int *status, av_err *err)
+{
+    /* The token is minted and the doors are opened while bwrap is still mounting. */
+    static bool (*const steps[])(launch *, av_err *) = {
+        find_programs, reach_server, lock_shared_home, start_walls,
+        mint_token,    open_doors,   release_command,
+    };
+    AV_AUTO(launch) run = {.plan = plan,
+                           .home_lock = -1,
+                           .record_lock = -1,
+                           .job = {-1, -1},
+                           .sandbox = AV_BWRAP_NONE};
+
+    for (size_t i = 0; i < AV_COUNT(steps); i++)
+        if (!steps[i](&run, err))
+            return false;
+    av_job_attend(&run.job, run.sandbox.control);
+    *status = av_child_wait(&run.sandbox.process);
+    return true;
+}
