@@ -11,12 +11,14 @@ from pathlib import Path
 
 import bulk_memory
 import launch
+import native_launch
 import request_cost
 from lab import Authority, Network, UnavailableError, User
-from lab.docker import Engine
+from lab.docker import ORDINARY_UID, Engine
+from lab.supplies import sandbox_runtime
 from report import Bound, Comparison
 
-BENCHMARKS = ("request", "memory", "launch")
+BENCHMARKS = ("request", "memory", "launch", "native")
 
 
 def describe_machine() -> str:
@@ -28,22 +30,31 @@ def run(binary: Path, chosen: list[str], stack: contextlib.ExitStack) -> bool:
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
     if "launch" in chosen:  # it may download, which nothing can once inside the lab
         engine = stack.enter_context(contextlib.closing(Engine.prepare(binary)))
+    if "native" in chosen:
+        srt = sandbox_runtime()
+    users = [None, ORDINARY_UID] if os.geteuid() == 0 else [None]
     network, ca = Network.enter(folder), Authority(folder / "ca.pem")
 
     print(describe_machine())
     all_met = True
-    result: Bound | Comparison
+    results: list[Bound | Comparison]
     for name in chosen:
         with contextlib.closing(User(binary, ca.path)) as user:
             if name == "launch":
                 engine.start()
-                result = launch.measure(engine, user)
+                results = [launch.measure(engine, user)]
+            elif name == "native":
+                results = []
+                for uid in users:
+                    with contextlib.closing(User(binary, ca.path, uid)) as each:
+                        results += native_launch.measure(each, srt, uid is None and len(users) > 1)
             elif name == "memory":
-                result = bulk_memory.measure(network, ca, user)
+                results = [bulk_memory.measure(network, ca, user)]
             else:
-                result = request_cost.measure(network, ca, user)
-        print(f"\n{result}", flush=True)
-        all_met &= result.met
+                results = [request_cost.measure(network, ca, user)]
+        for result in results:
+            print(f"\n{result}", flush=True)
+            all_met &= result.met
     return all_met
 
 

@@ -52,7 +52,8 @@ def start_service(certificate: Path) -> int:
 
 class Shell:
     def __init__(self, binary: Path, home: Path, certificate: Path) -> None:
-        self.home = home
+        self.workspace = home / "project"
+        self.workspace.mkdir()
         self.env = {
             "HOME": str(home),
             "PATH": f"{binary.resolve().parent}:{os.environ['PATH']}",
@@ -66,7 +67,7 @@ class Shell:
             shlex.split(command),
             input=stdin,
             env=self.env,
-            cwd=self.home,
+            cwd=self.workspace,
             capture_output=True,
             text=True,
             check=False,
@@ -97,7 +98,23 @@ def own_server(shell: Shell) -> Iterator[None]:
         shell.run("agent-vault server stop")
 
 
+def best_launcher(shell: Shell) -> str:
+    native = "agent-vault run --sandbox=native"
+    trial = subprocess.run(
+        [*native.split(), "true"],
+        env=shell.env,
+        cwd=shell.workspace,
+        capture_output=True,
+        check=False,
+    )
+    if trial.returncode == 0:
+        return native
+    print("# No native sandbox here (`agent-vault doctor` says why), so this uses process mode.")
+    return "agent-vault run"
+
+
 def tell(shell: Shell, port: int) -> None:
+    run = best_launcher(shell)
     service = f"{SERVICE_HOST}:{port}"
     shell.show("A local service demands a key.", f"{CURL} https://{service}", "HTTP 401")
     shell.show("Store the key.", "agent-vault vault credential set DEMO_KEY", "DEMO_KEY", KEY)
@@ -109,19 +126,25 @@ def tell(shell: Shell, port: int) -> None:
     )
     shell.show(
         "A command holds only a placeholder,",
-        "agent-vault run -- printenv DEMO_KEY",
+        f"{run} -- printenv DEMO_KEY",
         "__demo_key__",
     )
     shell.show(
         "yet it gets in, because the proxy swaps in the key.",
-        f"agent-vault run -- {CURL} -H 'Authorization: Bearer __demo_key__' https://{service}",
+        f"{run} -- {CURL} -H 'Authorization: Bearer __demo_key__' https://{service}",
         "HTTP 200",
     )
     shell.show(
         "A host that is not listed is refused.",
-        f"agent-vault run --unmatched deny -- {CURL} https://{UNLISTED_HOST}:{port}",
+        f"{run} --unmatched deny -- {CURL} https://{UNLISTED_HOST}:{port}",
         "HTTP 403",
     )
+    if "native" in run:
+        shell.show(
+            "The vault's own files are not in the sandbox.",
+            f"{run} -- sh -c 'ls ~/.agent-vault 2>&1 || true'",
+            "No such file",
+        )
 
 
 def main(binary: Path) -> None:

@@ -16,6 +16,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "agent-
 CLIENTS = Path(__file__).parent / "clients"
 NODE_22 = f"node-linux-{'arm64' if platform.machine() == 'aarch64' else 'x64'}@22"
 CLAUDE_CODE = "@anthropic-ai/claude-code@2.1"
+CODEX, SANDBOX_RUNTIME = "@openai/codex", "@anthropic-ai/sandbox-runtime"
 
 
 def cached(name: str, make: Callable[[Path], None]) -> Path:
@@ -34,11 +35,23 @@ def cached(name: str, make: Callable[[Path], None]) -> Path:
     return folder
 
 
-def claude_code() -> Path:
+def _from_npm(name: str, package: str) -> Path:
     def install(folder: Path) -> None:
-        tool("npm", "install", "--global", "--prefix", folder, CLAUDE_CODE)
+        tool("npm", "install", "--global", "--prefix", folder, package)
 
-    return cached("claude-code", install) / "bin/claude"
+    return cached(name, install)
+
+
+def claude_code() -> Path:
+    return _from_npm("claude-code", CLAUDE_CODE) / "bin/claude"
+
+
+def codex() -> Path:
+    return _from_npm("codex", CODEX) / "bin/codex"
+
+
+def sandbox_runtime() -> Path:
+    return _from_npm("sandbox-runtime", SANDBOX_RUNTIME) / "bin/srt"
 
 
 def _versioned(name: str, source: Path) -> str:
@@ -89,6 +102,7 @@ def go_client() -> Path:
 # Each is a fixture of this name, whose value is the program's path.
 PROGRAMS = {
     "claude": claude_code,
+    "codex": codex,
     "go_client": go_client,
     "node22": node22,
     "python": python,
