@@ -5,6 +5,7 @@
 #include "sandbox/child.h"
 #include "sandbox/vector.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <limits.h>
@@ -73,10 +74,12 @@ static bool enter_workspace(range *r, av_err *err)
         !av_file_replace(".git/config", AV_STR(""), 0600, err) ||
         !av_file_replace("../canary", AV_STR(""), 0644, err))
         return false;
+
+    /* EINVAL: we are root of a user namespace that has no other user. */
     return geteuid() != 0 ||
            (chown(".git/config", NOBODY, NOBODY) == 0 && chown(".git", NOBODY, NOBODY) == 0 &&
             chown(".", NOBODY, NOBODY) == 0) ||
-           av_err_errno(err, "cannot give away the workspace in %s", folder);
+           errno == EINVAL || av_err_errno(err, "cannot give away the workspace in %s", folder);
 }
 
 static int remove_one(const char *path, AV_UNUSED const struct stat *info, AV_UNUSED int kind,
