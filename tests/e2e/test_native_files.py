@@ -1,6 +1,9 @@
 """What a native sandbox sees of the user's files, as root and as an ordinary user."""
 
+import ctypes
+import errno
 import shutil
+import socket
 import subprocess
 
 import pytest
@@ -98,3 +101,29 @@ def test_a_launch_that_cannot_work_says_why(sandbox, user):
     planted = {"PATH": f"{user.workspace}:{user.env['PATH']}"}
     done = sandbox.run("true", env=planted, status=1, stdin=subprocess.DEVNULL)
     assert "the agent could replace" in done.stderr
+
+
+def without_landlock():
+    seccomp, allow, enosys = ctypes.CDLL("libseccomp.so.2"), 0x7FFF0000, 0x50000 | errno.ENOSYS
+    seccomp.seccomp_init.restype = ctypes.c_void_p
+    rules = ctypes.c_void_p(seccomp.seccomp_init(allow))
+    call = seccomp.seccomp_syscall_resolve_name(b"landlock_create_ruleset")
+    assert seccomp.seccomp_rule_add(rules, enosys, call, 0) == seccomp.seccomp_load(rules) == 0
+
+
+def test_an_older_kernel_keeps_a_socket_in_the_workspace_out_of_reach(sandbox, user):
+    probe = """
+import contextlib, socket
+socket.socketpair()
+for make in lambda: socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM), lambda: socket.socketpair(
+    type=socket.SOCK_DGRAM
+)[0]:
+    with contextlib.suppress(OSError):
+        print(make().sendto(b"x", "socket"))
+"""
+    command = ("/usr/bin/python3", "-c", probe)
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as listener:
+        listener.bind(str(user.workspace / "socket"))
+        (user.workspace / "socket").chmod(0o777)
+        assert sandbox.run(*command, preexec_fn=without_landlock).stdout == ""
+        assert user.run("run", *command, preexec_fn=without_landlock).stdout == "1\n1\n"
