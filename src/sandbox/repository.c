@@ -241,7 +241,7 @@ const char *av_repository_of_worktree(av_survey *survey, const char *workspace)
     const char *pointer = read_pointer(survey, workspace, ".git", "gitdir: ");
     const char *record = pointer ? av_survey_find(survey, pointer) : NULL;
 
-    /* An agent can write any .git file. It cannot write the record that points back at it. */
+    /* An agent can write any .git file. It cannot write the repository that points back. */
     if (!record || av_survey_is_writable(survey, record))
         return NULL;
 
@@ -252,5 +252,10 @@ const char *av_repository_of_worktree(av_survey *survey, const char *workspace)
     if (!tree || strcmp(tree, workspace) != 0 ||
         !av_str_ends(av_str_of(records), AV_STR("/worktrees")))
         return NULL;
-    return parent_of(survey, records);
+
+    /* An earlier run may have had the record for its workspace, in any folder named worktrees. */
+    const char *store = parent_of(survey, records);
+    bool genuine = av_survey_find(survey, av_survey_join(survey, store, "HEAD")) &&
+                   av_survey_find(survey, av_survey_join(survey, store, "objects"));
+    return genuine ? store : NULL;
 }

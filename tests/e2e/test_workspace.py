@@ -130,6 +130,19 @@ def test_a_nested_repository_is_found_in_any_form_of_index(user, form):
     assert "b/nested/.git/config.worktree" in plan(user)
 
 
+def test_a_folder_named_worktrees_does_not_get_its_parent_shared(user):
+    outer = user.root / "outer "  # sharing it is refused by its spelling, which shows the attempt
+    record = outer / "worktrees/earlier"
+    record.mkdir(parents=True)
+    (record / "gitdir").write_text(f"{user.workspace}/.git\n")
+    (user.workspace / ".git").write_text(f"gitdir: {record}\n")
+    assert "docker not found" in plan(user)
+
+    (outer / "HEAD").touch()
+    (outer / "objects").mkdir()
+    assert "cannot share this worktree's repository" in plan(user)
+
+
 def plan(user, *flags):
     """What planning a launch says. With no Docker on PATH, it ends there."""
     done = user.run("run", "--sandbox=container", *flags, "true", env={"PATH": "/none"}, status=1)
