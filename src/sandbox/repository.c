@@ -34,7 +34,10 @@ static const char *parent_of(av_survey *survey, const char *path)
 static const char *read_pointer(av_survey *survey, const char *folder, const char *name,
                                 const char *prefix)
 {
-    av_str text = av_survey_read(survey, av_survey_join(survey, folder, name));
+    const char *file = av_survey_join(survey, folder, name);
+    /* .git may rightly be a link, and its prefix tells it from other files. */
+    const char *real = *prefix ? av_survey_find(survey, file) : file;
+    av_str text = real ? av_survey_read_path(survey, real) : AV_STR("");
 
     while (av_str_ends(text, AV_STR("\n")) || av_str_ends(text, AV_STR("\r")))
         text.len--;

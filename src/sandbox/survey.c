@@ -112,7 +112,9 @@ void av_survey_read_into(av_survey *survey, const char *path, av_buf *out)
 {
     struct stat info;
 
-    if (!take_steps(survey, 1) || stat(path, &info) != 0 || !S_ISREG(info.st_mode))
+    /* Files in /proc claim to be empty, and reading one, such as kmsg, can use it up. */
+    if (!take_steps(survey, 1) || stat(path, &info) != 0 || !S_ISREG(info.st_mode) ||
+        info.st_size == 0)
         return;
 
     AV_AUTO(av_fd) fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
@@ -133,6 +135,22 @@ av_str av_survey_read(av_survey *survey, const char *path)
 
     av_survey_read_into(survey, path, &text);
     return av_arena_copy(survey->arena, av_buf_str(&text));
+}
+
+/* A link would put some other file's text into our messages. Git writes none here. */
+av_str av_survey_read_path(av_survey *survey, const char *path)
+{
+    struct stat info;
+
+    if (survey->failed || lstat(path, &info) != 0 || S_ISDIR(info.st_mode) ||
+        (!S_ISLNK(info.st_mode) && info.st_size < PATH_MAX))
+        return av_survey_read(survey, path);
+    if (!av_survey_is_exempt(survey, path)) {
+        av_err_format(&survey->err, AV_ERR_INVALID, "%.600s is a link, or too long for a path",
+                      path);
+        survey->failed = true;
+    }
+    return AV_STR("");
 }
 
 av_vector av_survey_list(av_survey *survey, const char *folder, const char *pattern)

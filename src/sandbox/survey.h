@@ -58,7 +58,10 @@ const char *av_survey_guard(av_survey *survey, const char *path, av_guard guard)
 /* Empty unless `path` is a regular file. */
 av_str av_survey_read(av_survey *survey, const char *path);
 
-/* The same for a file of any size up to the cap of `out`, which the caller keeps. */
+/* The same for a file that holds a path. Fails for a link, or for more than a path can hold. */
+av_str av_survey_read_path(av_survey *survey, const char *path);
+
+/* Reads a file of any size up to the cap of `out`, which the caller keeps. */
 void av_survey_read_into(av_survey *survey, const char *path, av_buf *out);
 
 /* The paths of the names in `folder` that match a shell pattern. */

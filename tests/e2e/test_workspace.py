@@ -143,6 +143,25 @@ def test_a_folder_named_worktrees_does_not_get_its_parent_shared(user):
     assert "cannot share this worktree's repository" in plan(user)
 
 
+def test_a_link_does_not_put_an_outside_file_into_a_message(user):
+    (user.root / "private").write_text("a1b2" * 100)
+    prepare(user, REPOSITORY + "ln -s ../../private .git/commondir")
+    said = plan(user)
+    assert ".git/commondir is a link" in said
+    assert "a1b2" not in said
+    assert "docker not found" in plan(user, "--unprotect=.git/commondir")
+
+
+def test_a_file_in_proc_is_not_read(user):
+    prepare(user, REPOSITORY + "ln -s loop loop; git config include.path /proc/self/environ")
+    env = {"PATH": "/none", "BAIT": "\n[core]\nhooksPath=loop\n"}
+    done = user.run("run", "--sandbox=container", "true", env=env, status=1)
+    assert "docker not found" in done.stderr
+    (user.root / "bait").write_text(env["BAIT"])
+    prepare(user, "printf '[include]\\npath=../../bait' >.git/config")
+    assert "cannot examine" in plan(user)
+
+
 def plan(user, *flags):
     """What planning a launch says. With no Docker on PATH, it ends there."""
     done = user.run("run", "--sandbox=container", *flags, "true", env={"PATH": "/none"}, status=1)
@@ -156,6 +175,7 @@ def plan(user, *flags):
         ("git config core.fsmonitor 'touch ran'; ln -s /dev/zero .env", "docker not found"),
         ("printf '[include]\\npath=config\\npath=config\\npath=config' >.git/config", "over 20000"),
         ("truncate -s 1048577 .git/config", "cannot read"),
+        ("printf /%04096d 0 >.git/commondir", "too long for a path"),
         ("ln -s .envrc .envrc", "cannot examine"),
         ("mkdir 'hooks '; git config core.hooksPath 'hooks '", "no final blank"),
         ("cd .git; mkdir worktrees; cd worktrees; seq 1025 | xargs mkdir", "over 1024 mounts"),
