@@ -9,7 +9,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
-enum { TEXT_MAX = 1024 * 1024, STEPS_PER_FULL_FILE = 1000 };
+enum { TEXT_MAX = 1024 * 1024, STEPS_PER_FULL_FILE = 1000, CPU_SECONDS_MAX = 10 };
 
 AV_DEFINE_OWNED(DIR, closedir)
 
@@ -59,7 +59,15 @@ static void fail_unless_absent(av_survey *survey, const char *path)
 
 static bool take_steps(av_survey *survey, size_t count)
 {
+    if (survey->steps == 0)
+        survey->started = clock();
     survey->steps += count;
+    /* A chain of links through deep folders makes one step last for seconds. */
+    if (!survey->failed && (clock() - survey->started) / CLOCKS_PER_SEC >= CPU_SECONDS_MAX) {
+        av_err_format(&survey->err, AV_ERR_TOO_LARGE, "examining it takes over %d seconds",
+                      CPU_SECONDS_MAX);
+        survey->failed = true;
+    }
     if (!survey->failed && survey->steps > AV_SURVEY_STEPS_MAX) {
         av_err_format(&survey->err, AV_ERR_TOO_LARGE, "there are over %d files to examine",
                       AV_SURVEY_STEPS_MAX);

@@ -13,6 +13,7 @@
 #include "sandbox/vector.h"
 
 #include <sys/stat.h>
+#include <time.h>
 
 enum { AV_SURVEY_STEPS_MAX = 20000 };
 
@@ -38,6 +39,7 @@ typedef struct av_survey {
 
     av_finding *findings;
     size_t steps;
+    clock_t started; /* at the first step */
     bool failed;
     av_err err;
 } av_survey;

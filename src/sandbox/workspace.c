@@ -51,13 +51,13 @@ static void warn_of_secrets(const av_survey *model)
     av_vector files = av_survey_list(&survey, survey.mounts[0].source, ".env*");
 
     for (size_t i = 0; i < files.count; i++) {
-        av_survey one = fresh_copy(model, &arena); /* so that a bad file hides no other */
-        const char *real = av_survey_find(&one, files.items[i]);
+        survey.failed = false; /* a bad file hides no other, but all draw on one allowance */
 
-        if (!real || !av_survey_is_writable(&one, real))
+        const char *real = av_survey_find(&survey, files.items[i]);
+        if (!real || !av_survey_is_writable(&survey, real))
             continue;
 
-        av_str name = av_dotenv_find_secret(av_survey_read(&one, real));
+        av_str name = av_dotenv_find_secret(av_survey_read(&survey, real));
         if (name.len > 0)
             av_warn("%s seems to hold a real secret, %.*s, which the agent can read.\nMove it to "
                     "the vault: agent-vault vault credential set %.*s",

@@ -162,6 +162,26 @@ def test_a_file_in_proc_is_not_read(user):
     assert "cannot examine" in plan(user)
 
 
+def test_dotenv_files_share_one_allowance(user):
+    big = "echo GH=ghp_a1b2c3d4e5f6g7h8 >big; truncate -s 1M big"
+    prepare(user, big + "; for i in $(seq 40); do ln -s big .env$i; done")
+    assert 0 < plan(user).count("seems to hold") <= 20
+
+
+def test_slow_links_come_to_an_end(user):
+    prepare(
+        user,
+        REPOSITORY
+        + """
+        deep=$(printf 'd/%.0s' $(seq 400)); mkdir -p $deep; touch ${deep}0
+        far=$(printf 'd/../%.0s' $(seq 800)); mkdir ${deep}d
+        for i in $(seq 30); do ln -s $far$((i - 1)) $deep$i; done
+        ln -s ${deep}30 slow; seq 5000 | sed 's/.*/hooksPath=slow/; 1i[core]' >.git/config
+        """,
+    )
+    assert "takes over 10 seconds" in plan(user)
+
+
 def plan(user, *flags):
     """What planning a launch says. With no Docker on PATH, it ends there."""
     done = user.run("run", "--sandbox=container", *flags, "true", env={"PATH": "/none"}, status=1)
