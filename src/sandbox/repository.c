@@ -216,9 +216,15 @@ static bool guard_tree(search *s, const char *tree)
         return false;
     if (stat(entry, &info) == 0 && !S_ISDIR(info.st_mode))
         av_survey_guard(survey, entry, AV_GUARD_ROUTINE);
-    guard_store(s, guard_git_folder(survey, folder, tree), 0);
+
+    const char *common = guard_git_folder(survey, folder, tree);
+    guard_store(s, common, 0);
     guard_users_config(survey, tree);
     add_submodules(s, folder, tree);
+    /* The main worktree's index is shared too, and can name a folder in a worktree below it. */
+    if (pointer && common && tree == s->trees.items[0] &&
+        av_str_ends(av_str_of(common), AV_STR("/.git")))
+        add_submodules(s, common, parent_of(survey, common));
     return true;
 }
 

@@ -182,6 +182,16 @@ def test_slow_links_come_to_an_end(user):
     assert "takes over 10 seconds" in plan(user)
 
 
+def test_a_repository_in_the_main_worktrees_index_is_found(user):
+    prepare(user, REPOSITORY + "git worktree add -q inner; new inner/nested")
+    prepare(user, "ln -s config.worktree inner/nested/.git/config.worktree")
+    launch = ("run", "--sandbox=container", "true")
+    how = {"env": {"PATH": "/none"}, "status": 1, "cwd": user.workspace / "inner"}
+    assert "docker not found" in user.run(*launch, **how).stderr
+    prepare(user, "git update-index --add --cacheinfo 160000,$(printf %040d 1),inner/nested")
+    assert "nested/.git/config.worktree" in user.run(*launch, **how).stderr
+
+
 def plan(user, *flags):
     """What planning a launch says. With no Docker on PATH, it ends there."""
     done = user.run("run", "--sandbox=container", *flags, "true", env={"PATH": "/none"}, status=1)
