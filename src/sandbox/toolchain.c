@@ -161,11 +161,19 @@ static void show_beside(av_layout *layout, const char *bin)
 
     if (strcmp(prefix, layout->plan->home) == 0)
         return;
-    for (const char *const *mark = whole_kit_marks; *mark; mark++)
+
+    /* A kit that was unpacked there lies beside everyone's data. */
+    bool is_common = strcmp(prefix, join(layout, layout->plan->home, ".local")) == 0;
+    for (const char *const *mark = whole_kit_marks; *mark && !is_common; mark++)
         if (access(join(layout, prefix, *mark), F_OK) == 0)
             show(layout, prefix);
-    for (const char *const *name = beside_bin; *name; name++)
-        show(layout, join(layout, prefix, *name));
+    for (const char *const *name = beside_bin; *name; name++) {
+        const char *real = follow(layout, join(layout, prefix, *name));
+
+        /* The prefix may be an earlier run's workspace, and its lib a link to anything. */
+        if (real && av_path_within(real, prefix))
+            show(layout, real);
+    }
 }
 
 static void show_folder(av_layout *layout, const char *real);
@@ -190,13 +198,14 @@ static void show_program(av_layout *layout, const char *path)
     show_manager(layout, real);
 }
 
-static void show_entry(av_layout *layout, const char *folder, const struct dirent *entry)
+static void show_entry(av_layout *layout, const char *folder, const struct dirent *entry,
+                       bool may_follow)
 {
     bool is_shown = av_layout_shows(layout, folder);
     const char *path = join(layout, folder, entry->d_name);
     struct stat info;
 
-    if (!is_shown || entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN)
+    if (may_follow && (!is_shown || entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN))
         show_program(layout, path);
     if (is_shown && is_named(path, private_names) && lstat(path, &info) == 0 &&
         S_ISREG(info.st_mode) && !(info.st_mode & S_IXUSR))
@@ -221,9 +230,9 @@ static void show_folder(av_layout *layout, const char *real)
         return;
 
     const struct dirent *entry;
-    for (size_t seen = 0; seen < FOLDER_ENTRIES_MAX && (entry = readdir(listing)); seen++)
+    for (size_t seen = 0; (entry = readdir(listing)); seen++)
         if (entry->d_type != DT_DIR)
-            show_entry(layout, real, entry);
+            show_entry(layout, real, entry, seen < FOLDER_ENTRIES_MAX);
     closedir(listing);
 }
 

@@ -56,6 +56,24 @@ def test_tools_run_and_their_logins_stay_out(sandbox, user):
     assert control == [*tools, *["canary"] * 9, "vault"]
 
 
+def test_odd_tool_folders_show_no_logins(sandbox, user):
+    """A JDK unpacked into ~/.local, a lib that is a link, and a bin with too many entries."""
+    secrets = [".local/share/keyrings/login", ".config/gh/hosts.yml"]
+    secrets += [f"bin/{number}.env" for number in range(20)]
+    for name in (*secrets, ".local/bin/java", ".local/lib/jvm.cfg", "old/bin/tool"):
+        (user.home / name).parent.mkdir(parents=True, exist_ok=True)
+        (user.home / name).write_text("canary\n" if name in secrets else "tool\n")
+    for number in range(6000):
+        (user.home / f"bin/{number}").hardlink_to(user.home / "old/bin/tool")
+    (user.home / "old/lib").symlink_to("../.config")
+    folders = [str(user.home / folder) for folder in (".local/bin", "old/bin", "bin")]
+    env = {"PATH": ":".join([*folders, user.env["PATH"]])}
+    probe = f"cd; cat .local/lib/jvm.cfg old/bin/tool bin/0 {' '.join(secrets)}; true"
+
+    assert sandbox.run("sh", "-c", probe, env=env).stdout.split() == ["tool"] * 3
+    assert user.run("run", "sh", "-c", probe, env=env).stdout.count("canary") == len(secrets)
+
+
 def test_only_the_workspace_keeps_what_is_written(sandbox, user):
     (user.home / ".gitconfig").write_text(
         '[user]\nname = "A \\"B\\" C"\nemail = a@example.test\n[http]\nextraHeader = canary\n'
