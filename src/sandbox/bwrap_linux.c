@@ -7,8 +7,10 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { INFO_MAX = 4096 };
@@ -36,15 +38,33 @@ static bool withhold_descriptors(av_err *err)
     return true;
 }
 
-static void add_view(av_vector *argv, const av_view *view)
+/* It was checked as a real path. An agent in another sandbox may since have put a link there. */
+av_fd av_open_source(const av_view *view, av_err *err)
 {
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
+    av_fd source = (int)syscall(SYS_openat2, AT_FDCWD, view->source, &how, sizeof how);
+
+    if (source < 0)
+        av_err_format_errno(err, "cannot share %s%s", view->source,
+                            errno == ELOOP ? ", which has just become a link" : "");
+    return source;
+}
+
+static bool add_view(av_vector *argv, const av_view *view, av_err *err)
+{
+    av_fd source;
+
     switch (view->kind) {
     case AV_VIEW_SYSTEM:
-    case AV_VIEW_READ:
         av_vector_add_all(argv, AV_WORDS("--ro-bind", view->source));
         break;
-    case AV_VIEW_WRITE:
-        av_vector_add_all(argv, AV_WORDS("--bind", view->source));
+    case AV_VIEW_READ:
+    case AV_VIEW_WRITE: /* bwrap checks that it has mounted this very file, and closes it */
+        source = av_open_source(view, err);
+        if (source < 0)
+            return false;
+        av_vector_add_all(argv, AV_WORDS(view->kind == AV_VIEW_READ ? "--ro-bind-fd" : "--bind-fd",
+                                         pass(source, argv->arena)));
         break;
     case AV_VIEW_EMPTY:
         av_vector_add(argv, "--tmpfs");
@@ -57,6 +77,7 @@ static void add_view(av_vector *argv, const av_view *view)
         break;
     }
     av_vector_add(argv, view->target);
+    return true;
 }
 
 static bool add_file(av_vector *argv, const av_layout *layout, const av_inside_file *file,
@@ -95,7 +116,8 @@ static bool become_bwrap(const av_bwrap_config *config, av_fd control, av_fd inf
                                       "--info-fd", pass(info, arena)));
     av_vector_add_all(&argv, AV_WORDS("--proc", "/proc", "--dev", "/dev"));
     for (size_t i = 0; i < layout->count; i++)
-        add_view(&argv, &layout->views[i]);
+        if (!add_view(&argv, &layout->views[i], err))
+            return false;
     for (size_t i = 0; i < config->file_count; i++)
         if (!add_file(&argv, layout, &config->files[i], err))
             return false;

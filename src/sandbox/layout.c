@@ -62,14 +62,14 @@ static bool hide_vault(av_layout *layout, av_err *err)
     return state != NULL;
 }
 
-static bool add_init(av_layout *layout, av_err *err)
+static bool add_real(av_layout *layout, av_view view, av_err *err)
 {
     char real[PATH_MAX];
 
-    if (!realpath("/proc/self/exe", real))
-        return av_err_errno(err, "cannot find agent-vault's own binary");
-    av_layout_add(layout, (av_view){AV_VIEW_READ, av_arena_copy(layout->arena, av_str_of(real)).ptr,
-                                    AV_INIT_PATH});
+    if (!realpath(view.source, real))
+        return av_err_errno(err, "cannot find %s", view.source);
+    view.source = av_arena_copy(layout->arena, av_str_of(real)).ptr;
+    av_layout_add(layout, view);
     return true;
 }
 
@@ -106,13 +106,14 @@ bool av_layout_make(const av_plan *plan, const char *agent_dir, av_arena *arena,
     add_empty(out, "/tmp");
     add_empty(out, "/var/tmp");
     add_empty(out, plan->home);
-    if (!hide_vault(out, err) || !add_init(out, err))
+    if (!hide_vault(out, err) ||
+        !add_real(out, (av_view){AV_VIEW_READ, "/proc/self/exe", AV_INIT_PATH}, err))
         return false;
     for (const av_mount *mount = plan->mounts; mount < plan->mounts + plan->mount_count; mount++)
         av_layout_add(out, (av_view){mount->read_only ? AV_VIEW_READ : AV_VIEW_WRITE, mount->source,
                                      mount->target});
-    if (agent_dir)
-        av_layout_add(out, (av_view){AV_VIEW_WRITE, agent_dir, plan->agent_dir});
+    if (agent_dir && !add_real(out, (av_view){AV_VIEW_WRITE, agent_dir, plan->agent_dir}, err))
+        return false;
     av_layout_add_tools(out);
     if (out->overflow)
         return av_err_set(err, AV_ERR_TOO_LARGE,

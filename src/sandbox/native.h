@@ -52,6 +52,9 @@ AV_MUST_USE bool av_bwrap_await_init(av_bwrap *sandbox, av_err *err);
 
 void av_bwrap_clear(av_bwrap *sandbox);
 
+/* An O_PATH descriptor of a view's source, or -1. */
+av_fd av_open_source(const av_view *view, av_err *err);
+
 /* unroot_linux.c */
 
 /* False for a root that is only an ordinary user's name for itself in a user namespace. */

@@ -89,13 +89,19 @@ static bool is_lent(const av_view *view)
 }
 
 /* A mount of the view's source that is attached nowhere yet, or -1. */
-static av_fd copy_tree(const av_view *view, av_fd mapping)
+static av_fd copy_tree(const av_view *view, av_fd mapping, av_err *err)
 {
     struct mount_attr mapped = {.attr_set = MOUNT_ATTR_IDMAP, .userns_fd = (unsigned)mapping};
-    av_fd tree =
-        open_tree(AT_FDCWD, view->source, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE);
+    AV_AUTO(av_fd) source = av_open_source(view, err);
     struct stat info;
 
+    if (source < 0)
+        return -1;
+
+    av_fd tree =
+        open_tree(source, "", AT_EMPTY_PATH | OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE);
+    if (tree < 0)
+        av_err_format_errno(err, "cannot share %s", view->source);
     if (tree >= 0 && fstat(tree, &info) == 0 && info.st_uid == 0 &&
         mount_setattr(tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &mapped, sizeof mapped) != 0 &&
         view->kind == AV_VIEW_WRITE)
@@ -121,8 +127,9 @@ static bool stage(const av_layout *layout, av_fd mapping, av_err *err)
     if (unshare(CLONE_NEWNS) != 0 || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) != 0)
         return av_err_errno(err, "cannot make a mount namespace");
     for (size_t i = 0; i < layout->count; i++)
-        if (is_lent(&layout->views[i]) && (trees[i] = copy_tree(&layout->views[i], mapping)) < 0)
-            return av_err_errno(err, "cannot share %s", layout->views[i].source);
+        if (is_lent(&layout->views[i]) &&
+            (trees[i] = copy_tree(&layout->views[i], mapping, err)) < 0)
+            return false;
     if (mount("tmpfs", STAGE, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0755") != 0)
         return av_err_errno(err, "cannot mount a tmpfs");
     for (size_t i = 0; i < layout->count; i++) {
@@ -134,6 +141,7 @@ static bool stage(const av_layout *layout, av_fd mapping, av_err *err)
         const char *place = av_arena_format(layout->arena, STAGE "/%zu", i);
         if (!attach(trees[i], place))
             return av_err_errno(err, "cannot share %s", view->source);
+        av_fd_clear(&trees[i]);
         view->source = place;
     }
     return true;

@@ -74,6 +74,24 @@ def test_odd_tool_folders_show_no_logins(sandbox, user):
     assert user.run("run", "sh", "-c", probe, env=env).stdout.count("canary") == len(secrets)
 
 
+def test_a_link_swapped_in_during_the_launch_is_not_mounted(sandbox, user):
+    """The launcher waits for git between plan and mounts, so git plays a second agent."""
+    (user.home / "login").write_text("canary\n")
+    (user.home / "bin").mkdir()
+    (user.workspace / ".mcp.json").write_text("{}\n")
+    assert sandbox.run("cat", ".mcp.json").stdout == "{}\n"
+
+    script(user.home / "bin/git", f"ln -sf {user.home}/login {user.workspace}/.mcp.json")
+    env = {"PATH": f"{user.home}/bin:{user.env['PATH']}"}
+    done = sandbox.run("cat", ".mcp.json", env=env, status=1)
+    assert done.stdout == ""
+    assert ".mcp.json, which has just become a link" in done.stderr
+
+
+def test_no_mount_leaves_its_descriptor_inside(sandbox):
+    assert sandbox.run("sh", "-c", "ls /proc/$$/fd; true").stdout.split() == ["0", "1", "2"]
+
+
 def test_only_the_workspace_keeps_what_is_written(sandbox, user):
     (user.home / ".gitconfig").write_text(
         '[user]\nname = "A \\"B\\" C"\nemail = a@example.test\n[http]\nextraHeader = canary\n'
