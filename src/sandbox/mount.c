@@ -182,11 +182,13 @@ static const char *normalize(av_str path, av_arena *arena)
     return av_arena_copy(arena, av_buf_str(&out)).ptr;
 }
 
-bool av_path_within(const char *path, const char *folder)
+const char *av_path_below(const char *path, const char *folder)
 {
-    av_str rest = av_str_of(path);
+    size_t length = strlen(folder);
 
-    return av_str_skip(&rest, av_str_of(folder)) && (rest.len == 0 || rest.ptr[0] == '/');
+    if (strncmp(path, folder, length) != 0 || (path[length] != '\0' && path[length] != '/'))
+        return NULL;
+    return path + length;
 }
 
 static bool paths_overlap(const char *a, const char *b)

@@ -37,8 +37,13 @@ AV_MUST_USE bool av_mount_check_links(const av_mount *mount, const av_mount *wri
 /* Whether the agent could change `path`, or the way to it, through `mount`. It need not exist. */
 bool av_mount_can_change(const av_mount *mount, const char *path);
 
-/* Whether `path` is at or below `folder`, going by their text alone. */
-bool av_path_within(const char *path, const char *folder);
+/* What follows `folder` in `path`, going by their text alone: "" or "/...". Else NULL. */
+const char *av_path_below(const char *path, const char *folder);
+
+static inline bool av_path_within(const char *path, const char *folder)
+{
+    return av_path_below(path, folder) != NULL;
+}
 
 /* Whether one target is at or below the other. */
 bool av_mounts_overlap(const av_mount *a, const av_mount *b);

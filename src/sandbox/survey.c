@@ -13,15 +13,6 @@ enum { TEXT_MAX = 1024 * 1024, STEPS_PER_FULL_FILE = 1000, CPU_SECONDS_MAX = 10 
 
 AV_DEFINE_OWNED(DIR, closedir)
 
-const char *av_path_below(const char *path, const char *folder)
-{
-    size_t length = strlen(folder);
-
-    if (strncmp(path, folder, length) != 0 || (path[length] != '\0' && path[length] != '/'))
-        return NULL;
-    return path + length;
-}
-
 const char *av_survey_join(av_survey *survey, const char *folder, const char *path)
 {
     return path[0] == '/' ? path : av_arena_format(survey->arena, "%s/%s", folder, path);

@@ -44,9 +44,6 @@ typedef struct av_survey {
     av_err err;
 } av_survey;
 
-/* What follows `folder` in `path`: "" or "/...". NULL if `path` is not at or below it. */
-const char *av_path_below(const char *path, const char *folder);
-
 /* `path` if it is absolute, else that path from `folder`. */
 const char *av_survey_join(av_survey *survey, const char *folder, const char *path);
 
