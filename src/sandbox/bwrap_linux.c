@@ -159,7 +159,8 @@ static bool not_built(av_err *err)
     return av_err_set(err, AV_ERR_FAILED,
                       "the sandbox could not be built, so the command was not run. If user "
                       "namespaces are denied, as on Ubuntu 24.04, allow them with an AppArmor "
-                      "profile or a sysctl: `agent-vault doctor --sandbox=native` gives the fix");
+                      "profile or a sysctl: `agent-vault doctor --sandbox=native` gives the fix. "
+                      "If bwrap does not know an option, upgrade bubblewrap");
 }
 
 bool av_bwrap_await_namespaces(av_bwrap *sandbox, pid_t *inside, av_err *err)

@@ -36,8 +36,8 @@ typedef struct {
  * What leads programs to the doors: resolv.conf, hosts (with this machine's name), nsswitch.conf,
  * the CA, and the trust stores of the system and of Java. Writes nothing; no file holds a secret.
  */
-AV_MUST_USE bool av_doors_furnish(const av_broker *broker, av_arena *arena, av_furnishings *out,
-                                  av_err *err);
+AV_MUST_USE bool av_doors_furnish(const av_plan *plan, const av_broker *broker, av_arena *arena,
+                                  av_furnishings *out, av_err *err);
 
 /*
  * Opens every door, or none, in the network namespace of the process `inside`, such as bubblewrap's

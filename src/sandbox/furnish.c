@@ -83,14 +83,16 @@ static av_vector java_stores(av_arena *arena)
     return stores;
 }
 
-static bool furnish_java(av_furnishings *out, av_str bundle, av_arena *arena, av_err *err)
+static bool furnish_java(const av_plan *plan, av_furnishings *out, av_str bundle, av_arena *arena,
+                         av_err *err)
 {
     av_vector paths = java_stores(arena);
     AV_AUTO(av_buf) store = {.max = AV_TRUST_MAX};
     av_str contents = {0};
 
     for (size_t i = 0; i < paths.count; i++) {
-        if (access(paths.items[i], F_OK) != 0)
+        /* One that an agent could have made may be a link to any file. */
+        if (access(paths.items[i], F_OK) != 0 || av_plan_can_change(plan, paths.items[i]))
             continue;
         if (contents.len == 0) {
             if (!av_trust_java_store(bundle, &store, err))
@@ -102,7 +104,8 @@ static bool furnish_java(av_furnishings *out, av_str bundle, av_arena *arena, av
     return true;
 }
 
-bool av_doors_furnish(const av_broker *broker, av_arena *arena, av_furnishings *out, av_err *err)
+bool av_doors_furnish(const av_plan *plan, const av_broker *broker, av_arena *arena,
+                      av_furnishings *out, av_err *err)
 {
     AV_AUTO(av_buf) bundle = {.max = AV_TRUST_MAX};
 
@@ -119,5 +122,5 @@ bool av_doors_furnish(const av_broker *broker, av_arena *arena, av_furnishings *
     add_file(out, CA_FILE, broker->ca_pem);
     furnish_names(out, arena);
     furnish_bundle(out, av_arena_copy(arena, av_buf_str(&bundle)), arena);
-    return furnish_java(out, av_buf_str(&bundle), arena, err);
+    return furnish_java(plan, out, av_buf_str(&bundle), arena, err);
 }

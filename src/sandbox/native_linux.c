@@ -67,7 +67,7 @@ static bool start_walls(launch *run, av_err *err)
     av_bwrap_config config = {run->bwrap, &run->layout, files};
 
     if (!av_layout_make(run->plan, run->shared_home, &run->arena, &run->layout, err) ||
-        !av_doors_furnish(&run->broker, &run->arena, &run->furnishings, err))
+        !av_doors_furnish(run->plan, &run->broker, &run->arena, &run->furnishings, err))
         return false;
     config.file_count = av_persona_files(run->plan, &run->git, &run->arena, files);
     for (size_t i = 0; i < run->furnishings.file_count; i++)

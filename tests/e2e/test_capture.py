@@ -75,3 +75,10 @@ def test_a_key_among_the_users_roots_stays_outside(server):
         server, "cat /etc/ssl/certs/ca-certificates.crt", env={"CURL_CA_BUNDLE": str(roots)}
     )
     assert bundle == lab_ca + server.ca_pem()
+
+
+def test_a_java_in_the_workspace_cannot_lay_its_store_over_another_file(server):
+    store = server.user.workspace / "jdk/lib/security/cacerts"
+    store.parent.mkdir(parents=True)
+    store.symlink_to("/usr/bin/uname")
+    assert inside(server, "uname", env={"JAVA_HOME": str(store.parents[2])}) == "Linux\n"
