@@ -41,8 +41,9 @@ def open_socket(client, upstreams):
 
     def connect(answer=ACCEPT + b"\r\n", tls=True):
         def origin(peer):
-            ends.put((peer, read_until(peer)))
+            asked = read_until(peer)
             peer.sendall(answer)
+            ends.put((peer, asked))  # only now: a TLS socket is for one thread at a time
             finished.get(timeout=60)
 
         upstreams.raw(HOST, origin, 443 if tls else 80, tls=tls)
