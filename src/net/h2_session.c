@@ -2,8 +2,11 @@
 
 enum {
     STREAMS_MAX = 128,
-    /* A stream's window is what it may hold while paused. Origins are further away than clients. */
-    SERVER_WINDOW = 256 * 1024,
+    /*
+     * A stream's window is what it may hold while paused. A client's stays below any socket buffer:
+     * libcurl 7.88 sends part of an upload twice if its socket fills, which corrupts the body.
+     */
+    SERVER_WINDOW = 32 * 1024,
     CLIENT_WINDOW = 1024 * 1024,
     CONNECTION_WINDOW = 16 * 1024 * 1024,
     RESET_BURST = 1000,
