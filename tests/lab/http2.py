@@ -76,7 +76,8 @@ class Peer:
     def send(self, stream: int, data: bytes, end: bool = False) -> None:
         view = memoryview(data)
         while view:
-            self.until(lambda: self.h2.local_flow_control_window(stream))
+            # A window is negative for a while if the peer starts it below the default.
+            self.until(lambda: self.h2.local_flow_control_window(stream) > 0)
             size = min(self.h2.local_flow_control_window(stream), 1 << 14)
             self.h2.send_data(stream, bytes(view[:size]))
             view = view[size:]
