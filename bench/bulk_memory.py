@@ -88,6 +88,7 @@ def over_http2(client: ProxyClient, upstreams: Upstreams, ca: Authority, host: s
     http2.raw_origin(upstreams, ca, host, origin)
     client.tls.set_alpn_protocols(["h2"])
     peer = http2.Peer(client.tunnel(host))
+    peer.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # as real clients do
     peer.start(host, "/", "PUT")
     for block in blocks():
         peer.send(1, block)
