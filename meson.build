@@ -29,15 +29,18 @@ elif get_option('optimization') != '0'
 endif
 
 deps = [
+  # First, since at each start the loader seeks thousands of its symbols, in this order.
+  dependency('libcrypto', version: '>=3.0'),
+  dependency('libssl', version: '>=3.0'),
   dependency('threads'),
   dependency('libuv'),
   dependency('libcares'),
-  dependency('openssl', version: '>=3.0'),
   dependency('libnghttp2'),
   dependency('zlib'),
   dependency('iconv'),
-  dependency('sqlite3'),
-  dependency('libpq', version: '>=14').partial_dependency(compile_args: true), # store/libpq.h
+  # These two are loaded when needed: store/library.h.
+  dependency('sqlite3').partial_dependency(compile_args: true),
+  dependency('libpq', version: '>=14').partial_dependency(compile_args: true),
   cc.find_library('dl', required: false),
   dependency('jansson'),
   dependency('yaml-0.1'),

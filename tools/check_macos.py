@@ -22,7 +22,7 @@ from sources import ROOT, find
 ZIG = "ziglang==0.16.0"
 TARGET = "aarch64-macos.13.0"
 LINUX_ONLY = {"libc6-dev", "libseccomp-dev"}
-LOADED_AT_RUN_TIME = {"libpq-dev"}
+LOADED_AT_RUN_TIME = {"libpq-dev", "libsqlite3-dev"}
 APPLE_LIBICONV = ["iconv", "iconv_close", "iconv_open"]
 # Apple's SDK has this header, and Zig's copy does not.
 APPLE_PTRACE_H = """#include <sys/types.h>

@@ -1,13 +1,13 @@
 #include "store/libpq.h"
 
-#include <dlfcn.h>
+#include "store/library.h"
+
 #include <pthread.h>
 
 #ifdef __APPLE__
 #define LIBRARY "libpq.5.dylib"
 #define PACKAGE "brew install libpq"
-/* Homebrew keeps it off the search path, and a bare name would be sought in the current folder. */
-#define PLACES "/opt/homebrew/opt/libpq/lib/" LIBRARY, "/usr/local/opt/libpq/lib/" LIBRARY
+#define PLACES AV_HOMEBREW_PLACES("libpq", LIBRARY)
 #else
 #define LIBRARY "libpq.so.5"
 #define PACKAGE "libpq5 on Debian and Ubuntu"
@@ -20,14 +20,11 @@ static bool loaded;
 
 static void load(void)
 {
-    static const char *const places[] = {PLACES};
-    void *library = NULL;
+    static const char *const places[] = {PLACES, NULL};
+#define IMPORT(name) {"PQ" #name, &av_pq.name},
+    static const av_import imports[] = {AV_LIBPQ_FUNCTIONS(IMPORT){0}};
 
-    for (size_t i = 0; i < AV_COUNT(places) && !library; i++)
-        library = dlopen(places[i], RTLD_NOW | RTLD_LOCAL);
-    loaded = library != NULL;
-#define RESOLVE(name) loaded = loaded && (av_pq.name = dlsym(library, "PQ" #name)) != NULL;
-    AV_LIBPQ_FUNCTIONS(RESOLVE)
+    loaded = av_library_load(places, imports);
 }
 
 bool av_libpq_load(av_err *err)

@@ -2,12 +2,11 @@
 #include "store/driver.h"
 
 #include "base/instance.h"
+#include "store/libsqlite.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#include <sqlite3.h>
 
 /* AV_DATABASE_MARK, as SQL spells it. */
 #define APPLICATION_ID "0x41675674"
@@ -28,14 +27,14 @@ typedef struct {
 
 static bool failure(const connection *c, av_err *err)
 {
-    return av_err_set(err, AV_ERR_FAILED, "database error: %s", sqlite3_errmsg(c->handle));
+    return av_err_set(err, AV_ERR_FAILED, "database error: %s", av_sqlite.errmsg(c->handle));
 }
 
 static bool run_script(void *opaque, const char *script, av_err *err)
 {
     connection *c = opaque;
 
-    return sqlite3_exec(c->handle, script, NULL, NULL, NULL) == SQLITE_OK || failure(c, err);
+    return av_sqlite.exec(c->handle, script, NULL, NULL, NULL) == SQLITE_OK || failure(c, err);
 }
 
 static sqlite3_stmt *prepare(connection *c, const char *text)
@@ -50,7 +49,7 @@ static sqlite3_stmt *prepare(connection *c, const char *text)
         *dollar = '?';
 
     sqlite3_stmt *prepared;
-    if (sqlite3_prepare_v3(c->handle, native, -1, SQLITE_PREPARE_PERSISTENT, &prepared, NULL) !=
+    if (av_sqlite.prepare_v3(c->handle, native, -1, SQLITE_PREPARE_PERSISTENT, &prepared, NULL) !=
         SQLITE_OK)
         return NULL;
     c->cache = av_realloc_array(c->cache, c->cached + 1, sizeof *c->cache);
@@ -64,14 +63,14 @@ static int bind_value(sqlite3_stmt *statement, int index, const av_value *value)
 
     switch (value->type) {
     case AV_VALUE_INT:
-        return sqlite3_bind_int64(statement, index, value->number);
+        return av_sqlite.bind_int64(statement, index, value->number);
     case AV_VALUE_TEXT:
-        return sqlite3_bind_text64(statement, index, bytes, value->bytes.len, SQLITE_STATIC,
-                                   SQLITE_UTF8);
+        return av_sqlite.bind_text64(statement, index, bytes, value->bytes.len, SQLITE_STATIC,
+                                     SQLITE_UTF8);
     case AV_VALUE_BLOB:
-        return sqlite3_bind_blob64(statement, index, bytes, value->bytes.len, SQLITE_STATIC);
+        return av_sqlite.bind_blob64(statement, index, bytes, value->bytes.len, SQLITE_STATIC);
     default:
-        return sqlite3_bind_null(statement, index);
+        return av_sqlite.bind_null(statement, index);
     }
 }
 
@@ -82,22 +81,22 @@ static bool bind_values(sqlite3_stmt *statement, const av_value *values)
     for (; values[count].type != AV_VALUE_END; count++)
         if (bind_value(statement, count + 1, &values[count]) != SQLITE_OK)
             return false;
-    AV_ASSERT(count == sqlite3_bind_parameter_count(statement));
+    AV_ASSERT(count == av_sqlite.bind_parameter_count(statement));
     return true;
 }
 
 static av_value read_value(sqlite3_stmt *statement, int column, av_arena *arena)
 {
-    int type = sqlite3_column_type(statement, column);
+    int type = av_sqlite.column_type(statement, column);
 
     if (type == SQLITE_NULL)
         return (av_value){AV_VALUE_NULL};
     if (type == SQLITE_INTEGER)
-        return AV_INT(sqlite3_column_int64(statement, column));
+        return AV_INT(av_sqlite.column_int64(statement, column));
 
-    const char *bytes = sqlite3_column_blob(statement, column);
+    const char *bytes = av_sqlite.column_blob(statement, column);
     av_str copy =
-        av_arena_copy(arena, (av_str){bytes, (size_t)sqlite3_column_bytes(statement, column)});
+        av_arena_copy(arena, (av_str){bytes, (size_t)av_sqlite.column_bytes(statement, column)});
     return type == SQLITE_BLOB ? AV_BLOB(copy) : AV_TEXT(copy);
 }
 
@@ -105,8 +104,8 @@ static bool read_rows(sqlite3_stmt *statement, av_rows *rows)
 {
     int status;
 
-    while ((status = sqlite3_step(statement)) == SQLITE_ROW) {
-        int columns = rows ? sqlite3_column_count(statement) : 0;
+    while ((status = av_sqlite.step(statement)) == SQLITE_ROW) {
+        int columns = rows ? av_sqlite.column_count(statement) : 0;
         av_value *row = rows ? av_rows_add(rows, (size_t)columns) : NULL;
         for (int i = 0; i < columns; i++)
             row[i] = read_value(statement, i, &rows->arena);
@@ -122,7 +121,7 @@ static bool run(void *opaque, av_sql sql, av_rows *rows, av_err *err)
     if (!statement)
         return failure(c, err);
     bool ok = (bind_values(statement, sql.values) && read_rows(statement, rows)) || failure(c, err);
-    sqlite3_reset(statement);
+    av_sqlite.reset(statement);
     return ok;
 }
 
@@ -148,7 +147,7 @@ static void rollback(void *opaque)
     connection *c = opaque;
 
     /* This fails if an error has rolled the transaction back already. */
-    sqlite3_exec(c->handle, "ROLLBACK", NULL, NULL, NULL);
+    av_sqlite.exec(c->handle, "ROLLBACK", NULL, NULL, NULL);
 }
 
 /*
@@ -159,9 +158,9 @@ static void scrub(void *opaque)
 {
     connection *c = opaque;
 
-    sqlite3_busy_timeout(c->handle, SCRUB_TIMEOUT_MS);
-    sqlite3_wal_checkpoint_v2(c->handle, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
-    sqlite3_busy_timeout(c->handle, BUSY_TIMEOUT_MS);
+    av_sqlite.busy_timeout(c->handle, SCRUB_TIMEOUT_MS);
+    av_sqlite.wal_checkpoint_v2(c->handle, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    av_sqlite.busy_timeout(c->handle, BUSY_TIMEOUT_MS);
 }
 
 static void close_connection(void *opaque)
@@ -169,8 +168,8 @@ static void close_connection(void *opaque)
     connection *c = opaque;
 
     for (size_t i = 0; i < c->cached; i++)
-        sqlite3_finalize(c->cache[i].prepared);
-    sqlite3_close(c->handle);
+        av_sqlite.finalize(c->cache[i].prepared);
+    av_sqlite.close(c->handle);
     av_free(c->cache);
     av_free(c);
 }
@@ -215,26 +214,26 @@ static bool check_soundness(connection *c, av_err *err)
     AV_AUTO(av_rows) verdict = {0};
     sqlite3_stmt *check = NULL;
     bool ran =
-        sqlite3_prepare_v2(c->handle, "PRAGMA quick_check(1)", -1, &check, NULL) == SQLITE_OK &&
+        av_sqlite.prepare_v2(c->handle, "PRAGMA quick_check(1)", -1, &check, NULL) == SQLITE_OK &&
         read_rows(check, &verdict);
-    int code = sqlite3_errcode(c->handle);
+    int code = av_sqlite.errcode(c->handle);
 
     if (!ran)
         failure(c, err);
-    sqlite3_finalize(check);
+    av_sqlite.finalize(check);
     if (!ran && code != SQLITE_CORRUPT && code != SQLITE_NOTADB)
         return false;
     if (ran && verdict.count == 1 && av_str_is(verdict.at[0][0].bytes, "ok"))
         return true;
-    sqlite3_db_config(c->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    av_sqlite.db_config(c->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     return av_err_set(err, AV_ERR_FAILED,
                       "it is damaged, and was left untouched; move it away and restore a backup");
 }
 
 static bool configure(connection *c, bool is_new, av_err *err)
 {
-    sqlite3_busy_timeout(c->handle, BUSY_TIMEOUT_MS);
-    sqlite3_db_config(c->handle, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
+    av_sqlite.busy_timeout(c->handle, BUSY_TIMEOUT_MS);
+    av_sqlite.db_config(c->handle, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
 
     /* The mark goes in before WAL mode starts, so that it is always in the main file. */
     return (is_new ? run_script(c, "PRAGMA application_id = " APPLICATION_ID, err)
@@ -251,15 +250,15 @@ static av_db *open_file(const char *path, av_err *err)
 {
     bool is_new;
 
-    if (!claim_file(path, &is_new, err))
+    if (!av_libsqlite_load(err) || !claim_file(path, &is_new, err))
         return NULL;
 
     /* Counting allocations takes a global lock. This has no effect once SQLite has started. */
-    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+    av_sqlite.config(SQLITE_CONFIG_MEMSTATUS, 0);
 
     connection *c = AV_NEW(connection);
     int status =
-        sqlite3_open_v2(path, &c->handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
+        av_sqlite.open_v2(path, &c->handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
     if (status == SQLITE_OK ? configure(c, is_new, err) : failure(c, err))
         return av_db_adopt(&driver, c, err);
     close_connection(c);

@@ -153,6 +153,15 @@ def test_a_foreign_file_is_left_untouched(user, kind):
     assert not (user.state / "data.key").exists()
 
 
+def test_only_a_store_needs_sqlite_and_its_lack_is_named(user):
+    (user.root / "libsqlite3.so.0").touch()
+    broken = {"LD_LIBRARY_PATH": str(user.root)}
+    assert "agent-vault" in user.run("version", env=broken).stdout
+    refusal = user.run("server", env=broken, status=1).stderr
+    assert "install SQLite's library (libsqlite3-0" in refusal
+    assert not (user.state / "agent-vault.db").exists()
+
+
 @pytest.mark.sqlite
 def test_a_newer_schema_is_left_untouched(server):
     server.stop()
