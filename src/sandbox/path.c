@@ -66,26 +66,41 @@ av_vector av_path_list(const char *folder, const char *pattern, av_arena *arena)
     return names;
 }
 
-bool av_path_same_file(const char *a, const char *b)
+static bool is_same(const struct stat *a, const struct stat *b)
 {
-    struct stat x;
-    struct stat y;
-
-    return stat(a, &x) == 0 && stat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-static bool is_on_path(const char *outer, av_str path)
+static bool leads_to(const char *path, const struct stat *file)
+{
+    struct stat info;
+
+    return stat(path, &info) == 0 && is_same(&info, file);
+}
+
+bool av_path_same_file(const char *a, const char *b)
+{
+    struct stat info;
+
+    return stat(a, &info) == 0 && leads_to(b, &info);
+}
+
+static bool is_on_path(const struct stat *outer, av_str path)
 {
     av_str name;
 
     do {
         AV_OWNED(char) *step = av_str_dup(path);
         char real[PATH_MAX];
+        struct stat info;
 
-        if (av_path_same_file(outer, step))
+        if (lstat(step, &info) != 0)
+            continue;
+        if (S_ISLNK(info.st_mode) ? leads_to(step, outer) : is_same(&info, outer))
             return true;
-        /* The way to a link's target passes through other folders than the way to the link. */
-        if (realpath(step, real) && strcmp(real, step) != 0 && is_on_path(outer, av_str_of(real)))
+        /* The text leaves out the way to a link's target, and to where a relative path starts. */
+        if ((S_ISLNK(info.st_mode) || !strchr(step, '/')) && realpath(step, real) &&
+            strcmp(real, step) != 0 && is_on_path(outer, av_str_of(real)))
             return true;
     } while (av_str_cut_last(path, '/', &path, &name) && path.len > 0);
     return false;
@@ -93,7 +108,9 @@ static bool is_on_path(const char *outer, av_str path)
 
 bool av_path_holds(const char *outer, const char *inner)
 {
-    return is_on_path(outer, av_str_of(inner));
+    struct stat info;
+
+    return stat(outer, &info) == 0 && is_on_path(&info, av_str_of(inner));
 }
 
 /* Whether resolving `path` follows a link that lies in `folder`, or more links than `*budget`. */

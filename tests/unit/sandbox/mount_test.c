@@ -80,6 +80,27 @@ TEST(a_source_is_its_real_path)
     assert_source_refused(at("missing"), "No such file");
 }
 
+TEST(a_folder_holds_what_is_reached_through_it)
+{
+    static const char *const inside[] = {
+        "users/absent/deeper", "data/link",       "data/link/",     "data/link/project",
+        "data/link/absent/x",  "data/link/../me", "data/chain/./x", "users/../data",
+    };
+
+    make_link("data/link", "users/me");
+    make_link("data/chain", "data/link/project");
+    for (size_t i = 0; i < AV_COUNT(inside); i++)
+        assert_true(av_path_holds(at("users"), at(inside[i])));
+    assert_true(av_path_holds(at("data/link"), at("users/me/project")));
+    assert_false(av_path_holds(at("users"), at("data/absent")));
+    assert_false(av_path_holds(at("absent"), at("absent/x")));
+
+    assert_int_equal(chdir(at("users/me")), 0);
+    assert_true(av_path_holds(at("users"), "./project") && av_path_holds(at("users"), "project"));
+    assert_false(av_path_holds(at("data"), "./project"));
+    assert_int_equal(chdir("/"), 0);
+}
+
 TEST(the_vault_and_the_way_to_it_are_refused)
 {
     assert_source_refused(at("users/me"), "vault's own files"); /* before it exists, too */
@@ -182,6 +203,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         IN_FOLDER(a_source_is_its_real_path),
+        IN_FOLDER(a_folder_holds_what_is_reached_through_it),
         IN_FOLDER(the_vault_and_the_way_to_it_are_refused),
         IN_FOLDER(a_vault_behind_a_link_is_guarded_at_both_ends),
         IN_FOLDER(the_root_and_the_process_table_are_refused),
