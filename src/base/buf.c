@@ -21,6 +21,11 @@ static void reserve(av_buf *b, size_t need)
     b->cap = cap;
 }
 
+void av_buf_expect(av_buf *b, size_t n)
+{
+    reserve(b, b->len + AV_MIN(n, b->max - b->len));
+}
+
 char *av_buf_extend(av_buf *b, size_t n)
 {
     if (n > b->max - b->len) { /* subtract: a sum could wrap */

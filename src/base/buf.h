@@ -27,6 +27,9 @@ void av_buf_add(av_buf *b, av_str s);
 void av_buf_add_char(av_buf *b, char c);
 void av_buf_addf(av_buf *b, const char *format, ...) AV_PRINTF(2, 3);
 
+/* Makes room for n more bytes, or as many as fit, so that adding them moves nothing. */
+void av_buf_expect(av_buf *b, size_t n);
+
 /* Lengthens `b` by n bytes for the caller to fill. NULL on overflow. */
 AV_MUST_USE char *av_buf_extend(av_buf *b, size_t n);
 

@@ -35,9 +35,12 @@ bool av_fd_read_all(int fd, av_buf *out, av_err *err)
 bool av_file_read(const char *path, av_buf *out, av_err *err)
 {
     AV_AUTO(av_fd) fd = open(path, O_RDONLY | O_CLOEXEC);
+    struct stat info;
 
     if (fd < 0)
         return av_err_errno(err, "cannot open %s", path);
+    if (fstat(fd, &info) == 0 && S_ISREG(info.st_mode) && info.st_size > 0)
+        av_buf_expect(out, (size_t)info.st_size);
     return av_fd_read_all(fd, out, err) || av_err_wrap(err, "%s", path);
 }
 

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "sandbox/environment.h"
 
+#include <arpa/inet.h>
 #include <unistd.h>
 
 #include <openssl/evp.h>
@@ -20,7 +21,9 @@
 #define JKS_MAGIC 0xfeedfeedU
 /* Java's usual password, "changeit", in UTF-16, and the format's fixed salt. */
 #define JKS_DIGEST_PREFIX "\0c\0h\0a\0n\0g\0e\0i\0tMighty Aphrodite"
-enum { JKS_VERSION = 2, JKS_TRUSTED_CERTIFICATE = 2 };
+enum { JKS_VERSION = 2, JKS_COUNT_OFFSET = 8, JKS_TRUSTED_CERTIFICATE = 2 };
+
+enum { ROOM_FOR_CA = 4096 };
 
 AV_DEFINE_OWNED(EVP_ENCODE_CTX, EVP_ENCODE_CTX_free)
 
@@ -53,20 +56,25 @@ static bool next_certificate(av_str *pem, av_str *base64)
     return av_str_take(pem, av_str_find(*pem, AV_STR(PEM_END)), base64);
 }
 
-/*
- * Certificates alone, since a file may hold a private key as well. Leaves out a file that is there
- * already, so that a run inside a run does not grow the bundle.
- */
+/* Certificates alone, since a file may hold a private key as well. */
+static void add_certificates(av_buf *out, av_str pem)
+{
+    av_str base64;
+
+    av_buf_expect(out, pem.len + ROOM_FOR_CA);
+    while (next_certificate(&pem, &base64)) {
+        av_buf_add(out, AV_STR(PEM_BEGIN));
+        av_buf_add(out, base64);
+        av_buf_add(out, AV_STR(PEM_END "\n"));
+    }
+}
+
+/* Leaves out a file that is there already, so that a run inside a run does not grow the bundle. */
 static void add_roots(av_buf *bundle, av_str pem)
 {
     AV_AUTO(av_buf) roots = {.max = AV_TRUST_MAX};
-    av_str base64;
 
-    while (next_certificate(&pem, &base64)) {
-        av_buf_add(&roots, AV_STR(PEM_BEGIN));
-        av_buf_add(&roots, base64);
-        av_buf_add(&roots, AV_STR(PEM_END "\n"));
-    }
+    add_certificates(bundle->len > 0 ? &roots : bundle, pem);
     bundle->overflow |= roots.overflow;
     if (av_str_find(av_buf_str(bundle), av_buf_str(&roots)) == AV_NOWHERE)
         av_buf_add(bundle, av_buf_str(&roots));
@@ -123,18 +131,18 @@ static void add_counted(av_buf *out, av_str bytes, size_t length_size)
     av_buf_add(out, bytes);
 }
 
-static bool add_java_entry(av_buf *entries, size_t number, av_str base64)
+static bool add_java_entry(av_buf *store, size_t number, av_str base64)
 {
     AV_OWNED(char) *alias = av_format("root-%zu", number);
     AV_AUTO(av_buf) der = {.max = AV_TRUST_MAX};
 
     if (!decode_certificate(base64, &der))
         return false;
-    av_big_endian_encode(entries, JKS_TRUSTED_CERTIFICATE, 4);
-    add_counted(entries, av_str_of(alias), 2);
-    av_big_endian_encode(entries, 0, 8); /* when it was added */
-    add_counted(entries, AV_STR("X.509"), 2);
-    add_counted(entries, av_buf_str(&der), 4);
+    av_big_endian_encode(store, JKS_TRUSTED_CERTIFICATE, 4);
+    add_counted(store, av_str_of(alias), 2);
+    av_big_endian_encode(store, 0, 8); /* when it was added */
+    add_counted(store, AV_STR("X.509"), 2);
+    add_counted(store, av_buf_str(&der), 4);
     return true;
 }
 
@@ -153,16 +161,18 @@ static void add_java_digest(av_buf *store)
 
 bool av_trust_java_store(av_str bundle, av_buf *store, av_err *err)
 {
-    AV_AUTO(av_buf) entries = {.max = AV_TRUST_MAX};
-    size_t count = 0;
+    uint32_t count = 0;
     av_str base64;
 
-    while (next_certificate(&bundle, &base64))
-        count += add_java_entry(&entries, count, base64);
+    av_buf_expect(store, bundle.len);
     av_big_endian_encode(store, JKS_MAGIC, 4);
     av_big_endian_encode(store, JKS_VERSION, 4);
-    av_big_endian_encode(store, count, 4);
-    av_buf_add(store, av_buf_str(&entries));
+    av_big_endian_encode(store, 0, 4); /* the count, once it is known */
+    while (next_certificate(&bundle, &base64))
+        count += add_java_entry(store, count, base64);
+    if (!check_size(store, err))
+        return false;
+    memcpy(store->ptr + JKS_COUNT_OFFSET, &(uint32_t){htonl(count)}, sizeof count);
     add_java_digest(store);
-    return check_size(&entries, err) && check_size(store, err);
+    return check_size(store, err);
 }

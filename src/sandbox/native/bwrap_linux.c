@@ -165,7 +165,7 @@ static bool become_bwrap(const av_bwrap *sandbox, const av_bwrap_config *config,
 static bool open_feeds(av_bwrap *sandbox, const av_bwrap_config *config, av_err *err)
 {
     for (size_t i = 0; i < config->file_count; i++) {
-        const av_str *later = config->files[i].later;
+        const av_buf *later = config->files[i].later;
         av_fd ends[2];
 
         if (!later)
@@ -245,13 +245,21 @@ static bool not_built(av_err *err)
                       "If bwrap does not know an option, upgrade bubblewrap");
 }
 
+/* Or we would stand idle until bwrap has done its mounts. The kernel may refuse. */
+static void make_room(av_fd pipe, size_t size)
+{
+    if (size > (size_t)fcntl(pipe, F_GETPIPE_SZ))
+        fcntl(pipe, F_SETPIPE_SZ, (int)size);
+}
+
 /* In the order in which bwrap reads them, so a full pipe is only a wait. */
 bool av_bwrap_feed_files(av_bwrap *sandbox, av_err *err)
 {
     for (size_t i = 0; i < sandbox->feed_count; i++) {
         av_bwrap_feed *feed = &sandbox->feeds[i];
 
-        if (!av_fd_write_all(feed->write_end, *feed->contents, err))
+        make_room(feed->write_end, feed->contents->len);
+        if (!av_fd_write_all(feed->write_end, av_buf_str(feed->contents), err))
             return not_built(err);
         av_fd_clear(&feed->write_end);
     }

@@ -19,7 +19,7 @@
 typedef struct {
     const char *path;
     av_str contents;
-    const av_str *later; /* or else where they will be, by the time that the server has answered */
+    const av_buf *later; /* or else where they will be, by the time that the server has answered */
 } av_inside_file;
 
 enum { AV_INSIDE_FILES_MAX = 16 };
@@ -31,7 +31,7 @@ typedef struct {
     av_access access; /* for av_environment_for_access */
     av_inside_file files[AV_INSIDE_FILES_MAX];
     size_t file_count;
-    av_str ca, bundle, java_store; /* what some of `files` wait for */
+    av_buf ca, bundle, java_store; /* what some of `files` wait for */
     bool has_java;
 } av_furnishings;
 
@@ -42,8 +42,9 @@ typedef struct {
 void av_doors_furnish(const av_plan *plan, av_arena *arena, av_furnishings *out);
 
 /* Fills in the files that hold the broker's CA. */
-AV_MUST_USE bool av_doors_trust(av_furnishings *furnishings, av_str ca_pem, av_arena *arena,
-                                av_err *err);
+AV_MUST_USE bool av_doors_trust(av_furnishings *furnishings, av_str ca_pem, av_err *err);
+
+void av_furnishings_clear(av_furnishings *furnishings);
 
 /*
  * Opens every door, or none, in the network namespace of the process `inside`, such as bubblewrap's

@@ -118,16 +118,20 @@ void av_doors_furnish(const av_plan *plan, av_arena *arena, av_furnishings *out)
     furnish_java(plan, out, arena);
 }
 
-bool av_doors_trust(av_furnishings *furnishings, av_str ca_pem, av_arena *arena, av_err *err)
+bool av_doors_trust(av_furnishings *furnishings, av_str ca_pem, av_err *err)
 {
-    AV_AUTO(av_buf) bundle = {.max = AV_TRUST_MAX};
-    AV_AUTO(av_buf) store = {.max = AV_TRUST_MAX};
+    furnishings->ca.max = ca_pem.len;
+    furnishings->bundle.max = AV_TRUST_MAX;
+    furnishings->java_store.max = AV_TRUST_MAX;
+    av_buf_add(&furnishings->ca, ca_pem);
+    return av_trust_bundle(ca_pem, &furnishings->bundle, err) &&
+           (!furnishings->has_java ||
+            av_trust_java_store(av_buf_str(&furnishings->bundle), &furnishings->java_store, err));
+}
 
-    if (!av_trust_bundle(ca_pem, &bundle, err) ||
-        (furnishings->has_java && !av_trust_java_store(av_buf_str(&bundle), &store, err)))
-        return false;
-    furnishings->ca = ca_pem;
-    furnishings->bundle = av_arena_copy(arena, av_buf_str(&bundle));
-    furnishings->java_store = av_arena_copy(arena, av_buf_str(&store));
-    return true;
+void av_furnishings_clear(av_furnishings *furnishings)
+{
+    av_buf_clear(&furnishings->ca);
+    av_buf_clear(&furnishings->bundle);
+    av_buf_clear(&furnishings->java_store);
 }

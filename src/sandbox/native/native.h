@@ -26,7 +26,7 @@ typedef struct {
 /* A pipe from which bwrap reads a file whose contents were not known when it started. */
 typedef struct {
     av_fd read_end, write_end;
-    const av_str *contents;
+    const av_buf *contents;
 } av_bwrap_feed;
 
 /* Start it as AV_BWRAP_NONE. Clearing ends a sandbox that still runs, and waits for it. */

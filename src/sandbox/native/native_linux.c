@@ -12,7 +12,7 @@ typedef struct {
     av_arena arena;
     const char *bwrap, *folder, *shared_home;
     av_child git;
-    av_str git_settings;
+    av_buf git_settings;
     av_broker broker;
     av_fd home_lock;
     av_record record;
@@ -82,9 +82,13 @@ static bool reach_server(launch *run, av_err *err)
 
 static bool finish_files(launch *run, av_err *err)
 {
-    run->git_settings = av_persona_git_settings(&run->git, &run->arena);
-    return av_doors_trust(&run->furnishings, run->broker.ca_pem, &run->arena, err) &&
-           av_bwrap_feed_files(&run->sandbox, err);
+    run->git_settings = av_persona_git_settings(&run->git);
+
+    bool sent = av_doors_trust(&run->furnishings, run->broker.ca_pem, err) &&
+                av_bwrap_feed_files(&run->sandbox, err);
+    av_buf_clear(&run->git_settings);
+    av_furnishings_clear(&run->furnishings);
+    return sent;
 }
 
 static bool begin_job(launch *run, av_err *err)

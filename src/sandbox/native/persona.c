@@ -32,15 +32,15 @@ void av_persona_ask_git(const av_plan *plan, av_arena *arena, av_child *git)
 }
 
 /* Only these two settings: the rest of a git configuration may hold tokens. */
-av_str av_persona_git_settings(av_child *git, av_arena *arena)
+av_buf av_persona_git_settings(av_child *git)
 {
     av_err ignored;
 
     if (git->pid == 0 || !av_child_finish(git, GIT_TIMEOUT_MS, &ignored))
-        return AV_STR("");
+        return (av_buf){0};
 
     av_str answer = av_buf_str(&git->output);
-    AV_AUTO(av_buf) text = {.max = 2 * answer.len + sizeof "[user]\n"};
+    av_buf text = {.max = 2 * answer.len + sizeof "[user]\n"};
     av_str entry;
     av_str key;
     av_str value;
@@ -58,7 +58,7 @@ av_str av_persona_git_settings(av_child *git, av_arena *arena)
         }
         av_buf_add(&text, AV_STR("\"\n"));
     }
-    return av_arena_copy(arena, av_buf_str(&text));
+    return text;
 }
 
 static bool is_account_char(char c)
@@ -84,7 +84,7 @@ static size_t cover(const char *path, const char *contents, av_arena *arena, av_
     return out->path ? 1 : 0;
 }
 
-size_t av_persona_files(const av_plan *plan, const av_str *git_settings_later, av_arena *arena,
+size_t av_persona_files(const av_plan *plan, const av_buf *git_settings_later, av_arena *arena,
                         av_inside_file *out)
 {
     const char *name = account_name();

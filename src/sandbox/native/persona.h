@@ -11,11 +11,11 @@ enum { AV_PERSONA_FILES_MAX = 4 }; /* with the skill */
 /* Asks the host's git, if there is one that the agent cannot have replaced. Does not wait. */
 void av_persona_ask_git(const av_plan *plan, av_arena *arena, av_child *git);
 
-/* Waits for git's answer, and gives the text of ~/.gitconfig. */
-av_str av_persona_git_settings(av_child *git, av_arena *arena);
+/* Waits for git's answer, and gives the text of ~/.gitconfig, for the caller to clear. */
+av_buf av_persona_git_settings(av_child *git);
 
 /* Writes up to AV_PERSONA_FILES_MAX files to `out`, and returns how many. */
-size_t av_persona_files(const av_plan *plan, const av_str *git_settings_later, av_arena *arena,
+size_t av_persona_files(const av_plan *plan, const av_buf *git_settings_later, av_arena *arena,
                         av_inside_file *out);
 
 /* Gives the skill text as one more file, or else writes it to the agent's lasting folder. */

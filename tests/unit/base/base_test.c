@@ -43,6 +43,20 @@ TEST(a_buffer_refuses_to_pass_its_cap)
     assert_memory_equal(b.ptr, "7\0\0\0", 4);
 }
 
+TEST(a_buffer_makes_room_ahead_up_to_its_cap)
+{
+    AV_AUTO(av_buf) b = {.max = 5000};
+
+    av_buf_add(&b, AV_STR("kept"));
+    av_buf_expect(&b, SIZE_MAX);
+    assert_str(av_buf_str(&b), "kept");
+    assert_false(b.overflow);
+
+    const char *block = b.ptr;
+    assert_non_null(av_buf_extend(&b, b.max - b.len));
+    assert_ptr_equal(b.ptr, block);
+}
+
 TEST(an_arena_keeps_what_it_gave_out)
 {
     AV_AUTO(av_arena) arena = {0};
@@ -102,6 +116,7 @@ int main(void)
         cmocka_unit_test(numbers_stop_at_their_limit),
         cmocka_unit_test(cutting_without_a_separator_keeps_all_before),
         cmocka_unit_test(a_buffer_refuses_to_pass_its_cap),
+        cmocka_unit_test(a_buffer_makes_room_ahead_up_to_its_cap),
         cmocka_unit_test(an_arena_keeps_what_it_gave_out),
         cmocka_unit_test(base64_round_trips_every_padding),
         cmocka_unit_test(percent_decoding_leaves_broken_escapes),
