@@ -25,8 +25,6 @@ enum { JKS_VERSION = 2, JKS_COUNT_OFFSET = 8, JKS_TRUSTED_CERTIFICATE = 2 };
 
 enum { ROOM_FOR_CA = 4096 };
 
-AV_DEFINE_OWNED(EVP_ENCODE_CTX, EVP_ENCODE_CTX_free)
-
 const char *const av_system_bundles[] = {
     "/etc/ssl/certs/ca-certificates.crt",
     "/etc/pki/tls/certs/ca-bundle.crt",
@@ -107,22 +105,34 @@ bool av_trust_bundle(av_str ca_pem, av_buf *bundle, av_err *err)
     return check_size(bundle, err);
 }
 
-/* av_base64_decode takes no line ends, and is slower, as befits secrets. */
+static void add_without_blanks(av_buf *out, av_str text)
+{
+    char *space = av_buf_extend(out, text.len);
+    size_t kept = 0;
+
+    for (size_t i = 0; space && i < text.len; i++)
+        if (text.ptr[i] != '\n' && text.ptr[i] != '\r' && text.ptr[i] != ' ' && text.ptr[i] != '\t')
+            space[kept++] = text.ptr[i];
+    av_buf_truncate(out, kept);
+}
+
+/* av_base64_decode is slower, as befits secrets, and so is OpenSSL's own reader of lines. */
 static bool decode_certificate(av_str base64, av_buf *der)
 {
-    AV_OWNED(EVP_ENCODE_CTX) *decoder = EVP_ENCODE_CTX_new();
-    unsigned char *space = (unsigned char *)av_buf_extend(der, base64.len);
-    int most = 0;
-    int last = 0;
+    AV_AUTO(av_buf) text = {.max = base64.len};
 
-    if (!decoder || !space)
+    add_without_blanks(&text, base64);
+
+    av_str digits = av_str_trim_end(av_buf_str(&text), '=');
+    size_t size = digits.len * 3 / 4;
+    unsigned char *space = (unsigned char *)av_buf_extend(der, text.len);
+
+    /* It would take an = anywhere for a digit. */
+    if (!space || size == 0 || text.len - digits.len > 2 || memchr(digits.ptr, '=', digits.len) ||
+        EVP_DecodeBlock(space, (const unsigned char *)text.ptr, (int)text.len) < (int)size)
         return false;
-    EVP_DecodeInit(decoder);
-    if (EVP_DecodeUpdate(decoder, space, &most, (const void *)base64.ptr, (int)base64.len) < 0 ||
-        EVP_DecodeFinal(decoder, space + most, &last) < 0)
-        return false;
-    av_buf_truncate(der, (size_t)most + (size_t)last);
-    return der->len > 0;
+    av_buf_truncate(der, size);
+    return true;
 }
 
 static void add_counted(av_buf *out, av_str bytes, size_t length_size)

@@ -5,6 +5,7 @@ import resource
 import shutil
 import socket
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -66,7 +67,30 @@ def test_tmp_is_private_and_init_is_out_of_reach(sandbox, server, user):
     assert not inside.exists()
 
 
-def test_roots_that_fill_a_pipe_many_times_arrive_whole(sandbox, server, user):
+def test_our_files_cannot_be_changed_and_leave_the_hosts_alone(sandbox, server, user):
+    covered = ["/etc/passwd", "/etc/group", "/etc/hosts", "/etc/resolv.conf", "/etc/nsswitch.conf"]
+    before = [Path(path).read_text() for path in covered]
+    text = f"""grep -c '^search .$' /etc/resolv.conf
+        for path in {" ".join(covered)} "$SSL_CERT_FILE" /run/agent-vault/* /new ~/.gitconfig; do
+            if (echo >>$path); then echo $path; fi; done"""
+    done = sandbox.run("sh", "-ec", text)
+    assert done.stdout.split() == ["1", str(user.home / ".gitconfig")]
+    assert [Path(path).read_text() for path in covered] == before
+
+
+def test_a_store_in_a_hidden_folder_is_made_there(sandbox, server, user):
+    """As /etc/resolv.conf must be, where it is a link into /run."""
+    store = user.root / "jdk/lib/security/cacerts"
+    store.parent.mkdir(parents=True)
+    store.write_text("the host's")
+    (store.parent / "beside").touch()
+    text = f"ls {store.parent}; od -An -N4 -tx1 {store}"
+    done = sandbox.run("sh", "-ec", text, env={"JAVA_HOME": str(user.root / "jdk")})
+    assert done.stdout.split() == ["cacerts", "fe", "ed", "fe", "ed"]
+    assert store.read_text() == "the host's"
+
+
+def test_thousands_of_roots_arrive_whole(sandbox, server, user):
     roots = user.root / "roots.pem"
     roots.write_text(Path(user.env["SSL_CERT_FILE"]).read_text() * 2000)
     text = 'cat "$SSL_CERT_FILE"; echo and; cat /run/agent-vault/ca.pem'
@@ -85,13 +109,22 @@ def test_a_refusal_by_the_server_leaves_no_process_and_runs_nothing(sandbox, ser
     assert live_tokens(server) == []
 
 
-def test_walls_that_fall_late_run_nothing_and_leave_no_token(sandbox, server, user):
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("--remount-ro /absent", "/absent"),
+        ("--dir /run/agent-vault/ca.pem", "cannot create /run/agent-vault/ca.pem"),
+    ],
+)
+def test_walls_that_fall_late_run_nothing_and_leave_no_token(sandbox, server, user, fault, cause):
     bwrap = shutil.which("bwrap", path=SYSTEM_PATH)
-    folder = user.root / "other-bin"
-    folder.mkdir()
-    script(folder / "bwrap", f'exec {bwrap} --remount-ro /absent "$@"')
-    done = sandbox.run("touch", "ran", env={"PATH": f"{folder}:{user.env['PATH']}"}, status=1)
+    # Root starts bwrap as another user, and with /tmp covered.
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
+        Path(folder).chmod(0o755)
+        script(Path(folder, "bwrap"), f'exec {bwrap} {fault} "$@"')
+        done = sandbox.run("touch", "ran", env={"PATH": f"{folder}:{user.env['PATH']}"}, status=1)
     assert "the command was not run" in done.stderr
+    assert cause in done.stderr
     assert list(user.workspace.iterdir()) == []
     assert live_tokens(server) == []
 

@@ -15,7 +15,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define INIT_PATH "/run/agent-vault/init"
+#define INIT_PATH AV_OWN_FOLDER "/init"
 
 enum { INFO_MAX = 4096 };
 
@@ -84,51 +84,21 @@ static bool add_view(av_vector *argv, const av_view *view, av_err *err)
     return true;
 }
 
-static av_fd hold_in_memory(av_str contents, av_err *err)
+static bool add_init(av_vector *argv, av_err *err)
 {
     av_fd fd = memfd_create("agent-vault", 0);
 
-    if (fd >= 0 && av_fd_write_all(fd, contents, err) && lseek(fd, 0, SEEK_SET) == 0)
-        return fd;
-    av_err_format_errno(err, "cannot prepare the sandbox's files");
-    return -1;
-}
-
-static bool add_file(av_vector *argv, const av_layout *layout, const char *path, const char *mode,
-                     av_fd contents)
-{
-    if (contents < 0)
-        return false;
-
-    /* A copy is cheaper than a mount, but only a mount can cover a file of the host's. */
-    av_vector_add_all(argv, AV_WORDS("--perms", mode,
-                                     av_layout_shows(layout, path) ? "--ro-bind-data" : "--file",
-                                     pass(contents, argv->arena), path));
+    if (fd < 0 || !av_fd_write_all(fd, av_asset("sandbox-init"), err) ||
+        lseek(fd, 0, SEEK_SET) != 0)
+        return av_err_errno(err, "cannot prepare the sandbox's first process");
+    av_vector_add_all(argv,
+                      AV_WORDS("--perms", "0555", "--file", pass(fd, argv->arena), INIT_PATH));
     return true;
 }
 
-/* Those that bwrap may have to wait for come last. */
-static bool add_files(av_vector *argv, const av_bwrap_config *config, const av_bwrap_feed *feed,
-                      av_err *err)
+static bool become_bwrap(const av_bwrap *sandbox, const char *program, const av_layout *layout,
+                         av_fd control, av_fd info, av_err *err)
 {
-    const av_layout *layout = config->layout;
-    const av_inside_file *end = config->files + config->file_count;
-    bool ok =
-        add_file(argv, layout, INIT_PATH, "0555", hold_in_memory(av_asset("sandbox-init"), err));
-
-    for (const av_inside_file *file = config->files; ok && file < end; file++)
-        if (!file->later)
-            ok = add_file(argv, layout, file->path, "0644", hold_in_memory(file->contents, err));
-    for (const av_inside_file *file = config->files; ok && file < end; file++)
-        if (file->later)
-            ok = add_file(argv, layout, file->path, "0644", (feed++)->read_end);
-    return ok;
-}
-
-static bool become_bwrap(const av_bwrap *sandbox, const av_bwrap_config *config, av_fd control,
-                         av_fd info, av_err *err)
-{
-    const av_layout *layout = config->layout;
     const av_plan *plan = layout->plan;
     av_arena *arena = layout->arena;
     av_vector argv = {.arena = arena};
@@ -141,9 +111,9 @@ static bool become_bwrap(const av_bwrap *sandbox, const av_bwrap_config *config,
     pass(sandbox->info, arena);
 
     /* Not --unshare-all, which goes on without a user namespace if it cannot have one. */
-    av_vector_add_all(&argv, AV_WORDS(config->program, "--unshare-user", "--unshare-pid",
-                                      "--unshare-ipc", "--unshare-uts", "--unshare-net",
-                                      "--unshare-cgroup-try", "--die-with-parent", "--as-pid-1"));
+    av_vector_add_all(&argv, AV_WORDS(program, "--unshare-user", "--unshare-pid", "--unshare-ipc",
+                                      "--unshare-uts", "--unshare-net", "--unshare-cgroup-try",
+                                      "--die-with-parent", "--as-pid-1"));
     av_vector_add_all(&argv, AV_WORDS("--uid", av_arena_format(arena, "%u", plan->uid), "--gid",
                                       av_arena_format(arena, "%u", plan->gid), "--cap-drop", "ALL",
                                       "--info-fd", pass(info, arena)));
@@ -151,30 +121,15 @@ static bool become_bwrap(const av_bwrap *sandbox, const av_bwrap_config *config,
     for (size_t i = 0; i < layout->count; i++)
         if (!add_view(&argv, &layout->views[i], err))
             return false;
-    if (!add_files(&argv, config, sandbox->feeds, err))
+    if (!add_init(&argv, err))
         return false;
-    av_vector_add_all(&argv, AV_WORDS("--remount-ro", "/", "--chdir", plan->mounts[0].target, "--",
-                                      INIT_PATH, pass(control, arena)));
+    av_vector_add_all(
+        &argv, AV_WORDS("--chdir", plan->mounts[0].target, "--", INIT_PATH, pass(control, arena)));
     av_vector_add_all(&argv, plan->request.command);
 
     /* With no environment: nothing that is meant for the command steers bwrap or init. */
-    execve(config->program, (char *const *)argv.items, (char *const[]){NULL});
-    return av_err_errno(err, "cannot run %s", config->program);
-}
-
-static bool open_feeds(av_bwrap *sandbox, const av_bwrap_config *config, av_err *err)
-{
-    for (size_t i = 0; i < config->file_count; i++) {
-        const av_buf *later = config->files[i].later;
-        av_fd ends[2];
-
-        if (!later)
-            continue;
-        if (pipe2(ends, O_CLOEXEC) != 0)
-            return av_err_errno(err, "cannot make a pipe");
-        sandbox->feeds[sandbox->feed_count++] = (av_bwrap_feed){ends[0], ends[1], later};
-    }
-    return true;
+    execve(program, (char *const *)argv.items, (char *const[]){NULL});
+    return av_err_errno(err, "cannot run %s", program);
 }
 
 /* Any other could be aimed anew, and belongs to the network in which it was made: ours. */
@@ -208,7 +163,7 @@ static bool check_streams(av_err *err)
     return true;
 }
 
-bool av_bwrap_start(av_bwrap *sandbox, const av_bwrap_config *config, av_err *err)
+bool av_bwrap_start(av_bwrap *sandbox, const char *program, const av_layout *layout, av_err *err)
 {
     av_fd ends[2];
 
@@ -224,14 +179,12 @@ bool av_bwrap_start(av_bwrap *sandbox, const av_bwrap_config *config, av_err *er
     sandbox->info = ends[0];
     AV_AUTO(av_fd) info = ends[1];
 
-    if (!open_feeds(sandbox, config, err) || !av_child_fork(&sandbox->process, err))
+    if (!av_child_fork(&sandbox->process, err))
         return false;
-    if (sandbox->process.pid == 0 && !become_bwrap(sandbox, config, control, info, err)) {
+    if (sandbox->process.pid == 0 && !become_bwrap(sandbox, program, layout, control, info, err)) {
         av_note("agent-vault: %s", err->message);
         _exit(1);
     }
-    for (size_t i = 0; i < sandbox->feed_count; i++)
-        av_fd_clear(&sandbox->feeds[i].read_end);
     return true;
 }
 
@@ -243,27 +196,6 @@ static bool not_built(av_err *err)
                       "namespaces are denied, as on Ubuntu 24.04, allow them with an AppArmor "
                       "profile or a sysctl: `agent-vault doctor --sandbox=native` gives the fix. "
                       "If bwrap does not know an option, upgrade bubblewrap");
-}
-
-/* Or we would stand idle until bwrap has done its mounts. The kernel may refuse. */
-static void make_room(av_fd pipe, size_t size)
-{
-    if (size > (size_t)fcntl(pipe, F_GETPIPE_SZ))
-        fcntl(pipe, F_SETPIPE_SZ, (int)size);
-}
-
-/* In the order in which bwrap reads them, so a full pipe is only a wait. */
-bool av_bwrap_feed_files(av_bwrap *sandbox, av_err *err)
-{
-    for (size_t i = 0; i < sandbox->feed_count; i++) {
-        av_bwrap_feed *feed = &sandbox->feeds[i];
-
-        make_room(feed->write_end, feed->contents->len);
-        if (!av_fd_write_all(feed->write_end, av_buf_str(feed->contents), err))
-            return not_built(err);
-        av_fd_clear(&feed->write_end);
-    }
-    return true;
 }
 
 bool av_bwrap_await_namespaces(av_bwrap *sandbox, pid_t *inside, av_err *err)
@@ -289,10 +221,6 @@ bool av_bwrap_await_init(av_bwrap *sandbox, av_err *err)
 void av_bwrap_clear(av_bwrap *sandbox)
 {
     av_fd_clear(&sandbox->control);
-    for (size_t i = 0; i < sandbox->feed_count; i++) {
-        av_fd_clear(&sandbox->feeds[i].read_end);
-        av_fd_clear(&sandbox->feeds[i].write_end);
-    }
     av_child_wait(&sandbox->process);
     av_fd_clear(&sandbox->info);
 }

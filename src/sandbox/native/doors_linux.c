@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "net/socket.h"
-#include "sandbox/native/netns.h"
+#include "sandbox/native/visitor.h"
 #include "sandbox/relay/dns.h"
 
 #include <netinet/in.h>
@@ -11,7 +11,7 @@
 enum { DNS_PORT = 53, CAPTURED_PORTS_MAX = 64 };
 
 typedef struct {
-    av_netns *netns;
+    av_visitor *visitor;
     av_relay *relay;
     const av_ports *ports;
     uint16_t captured[CAPTURED_PORTS_MAX];
@@ -21,7 +21,7 @@ typedef struct {
 
 static int bind_inside(const doors *d, int type, av_endpoint at, av_err *err)
 {
-    int fd = av_netns_socket(d->netns, AF_INET, type);
+    int fd = av_visitor_socket(d->visitor, AF_INET, type);
 
     /* Bubblewrap may not have given loopback its address yet. */
     if (fd >= 0 && setsockopt(fd, IPPROTO_IP, IP_FREEBIND, &(int){1}, sizeof(int)) == 0 &&
@@ -96,7 +96,7 @@ static bool open_capture(const doors *d, const char *token, av_err *err)
     av_ip any = av_ip_from_v4((uint8_t[4]){0});
 
     if (resolver < 0 || !av_relay_resolve(d->relay, resolver, token, err) ||
-        !av_netns_add_network(d->netns, AV_DNS_FIRST_ADDRESS, AV_DNS_NETMASK, err))
+        !av_visitor_add_network(d->visitor, AV_DNS_FIRST_ADDRESS, AV_DNS_NETMASK, err))
         return false;
     for (size_t i = 0; i < d->captured_count; i++)
         if (!open_door(d, AV_DOOR_CAPTURE, (av_endpoint){any, d->captured[i]}, err))
@@ -104,28 +104,23 @@ static bool open_capture(const doors *d, const char *token, av_err *err)
     return true;
 }
 
-static int open_stream_inside(void *netns, int family)
+static int open_stream_inside(void *visitor, int family)
 {
-    return av_netns_socket(netns, family, SOCK_STREAM);
+    return av_visitor_socket(visitor, family, SOCK_STREAM);
 }
 
 static bool open_published_ports(const doors *d, av_err *err)
 {
-    av_destination inside = {av_loopback(0), {open_stream_inside, d->netns}};
+    av_destination inside = {av_loopback(0), {open_stream_inside, d->visitor}};
 
     return av_relay_publish(d->relay, d->ports, inside, err);
 }
 
-static void close_netns(void *netns)
+av_relay *av_doors_open(const av_plan *plan, const av_broker *broker, av_visitor *visitor,
+                        av_err *err)
 {
-    av_netns_close(netns);
-}
-
-av_relay *av_doors_open(const av_plan *plan, const av_broker *broker, pid_t inside, av_err *err)
-{
-    AV_OWNED(av_netns) *netns = av_netns_open(inside, err);
-    AV_OWNED(av_relay) *relay = netns ? av_relay_new(broker, NULL, err) : NULL;
-    doors d = {netns, relay, &plan->request.ports};
+    AV_OWNED(av_relay) *relay = av_relay_new(broker, NULL, err);
+    doors d = {visitor, relay, &plan->request.ports};
 
     if (!relay)
         return NULL;
@@ -135,10 +130,5 @@ av_relay *av_doors_open(const av_plan *plan, const av_broker *broker, pid_t insi
         !open_capture(&d, broker->token, err) || !open_host_ports(&d, err) ||
         !open_published_ports(&d, err))
         return NULL;
-
-    /* Only a connection inward needs a new socket later on. */
-    if (d.ports->published_count > 0)
-        av_relay_at_stop(relay, close_netns, AV_STEAL(netns));
-    av_relay_start(relay);
     return AV_STEAL(relay);
 }

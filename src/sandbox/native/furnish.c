@@ -7,15 +7,9 @@
 
 #include <unistd.h>
 
-#define CA_FILE "/run/agent-vault/ca.pem"
-#define BUNDLE_FILE "/run/agent-vault/ca-bundle.pem"
+#define CA_FILE AV_OWN_FOLDER "/ca.pem"
+#define BUNDLE_FILE AV_OWN_FOLDER "/ca-bundle.pem"
 #define JAVA_STORE "lib/security/cacerts"
-
-static void add_file(av_furnishings *out, av_inside_file file)
-{
-    AV_ASSERT(out->file_count < AV_INSIDE_FILES_MAX);
-    out->files[out->file_count++] = file;
-}
 
 /* NULL if the host has no such file, and so no program looks for it. */
 static const char *real_path(const char *path, av_arena *arena)
@@ -23,48 +17,51 @@ static const char *real_path(const char *path, av_arena *arena)
     return access(path, F_OK) == 0 ? av_path_real(path, arena) : NULL;
 }
 
-static bool needs_cover(const av_furnishings *out, const char *real)
+static bool needs_cover(const av_inside_files *files, const char *real)
 {
-    for (size_t i = 0; real && i < out->file_count; i++)
-        if (strcmp(out->files[i].path, real) == 0)
+    for (size_t i = 0; real && i < files->count; i++)
+        if (strcmp(files->items[i].path, real) == 0)
             return false;
     return real != NULL;
 }
 
-static void cover(av_furnishings *out, const char *path, const char *text, av_arena *arena)
+/* Returns the real path, or NULL. */
+static const char *cover(av_inside_files *files, const char *path, av_str contents, av_arena *arena)
 {
     const char *real = real_path(path, arena);
 
-    if (needs_cover(out, real))
-        add_file(out, (av_inside_file){real, av_str_of(text)});
+    if (needs_cover(files, real))
+        av_inside_files_add(files, real, contents);
+    return real;
 }
 
-static void furnish_names(av_furnishings *out, av_arena *arena)
+static void furnish_names(av_inside_files *files, av_arena *arena)
 {
     char name[AV_HOST_MAX + 1] = "";
 
     gethostname(name, sizeof name - 1);
-    cover(out, "/etc/hosts",
-          av_arena_format(arena, "127.0.0.1 localhost %s\n::1 localhost\n", name), arena);
+    cover(files, "/etc/hosts",
+          av_str_of(av_arena_format(arena, "127.0.0.1 localhost %s\n::1 localhost\n", name)),
+          arena);
     /* With no search list, a name reaches the proxy as the program wrote it. */
-    cover(out, "/etc/resolv.conf", "nameserver 127.0.0.1\nsearch .\n", arena);
-    cover(out, "/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n", arena);
+    cover(files, "/etc/resolv.conf", AV_STR("nameserver 127.0.0.1\nsearch .\n"), arena);
+    cover(files, "/etc/nsswitch.conf", AV_STR("passwd: files\ngroup: files\nhosts: files dns\n"),
+          arena);
 }
 
-static void furnish_bundle(av_furnishings *out, av_arena *arena)
+/* Returns a path at which programs will find it. */
+static const char *furnish_bundle(av_inside_files *files, av_str bundle, av_arena *arena)
 {
-    for (const char *const *path = av_system_bundles; *path; path++) {
-        const char *real = real_path(*path, arena);
+    const char *first = NULL;
 
-        if (needs_cover(out, real))
-            add_file(out, (av_inside_file){real, .later = &out->bundle});
-        if (!out->access.bundle_path)
-            out->access.bundle_path = real;
+    for (const char *const *path = av_system_bundles; *path; path++) {
+        const char *real = cover(files, *path, bundle, arena);
+
+        first = first ? first : real;
     }
-    if (!out->access.bundle_path) {
-        out->access.bundle_path = BUNDLE_FILE;
-        add_file(out, (av_inside_file){BUNDLE_FILE, .later = &out->bundle});
-    }
+    if (!first)
+        av_inside_files_add(files, BUNDLE_FILE, bundle);
+    return first ? first : BUNDLE_FILE;
 }
 
 /* Java 8 keeps its store one folder further down. */
@@ -89,49 +86,48 @@ static av_vector java_stores(av_arena *arena)
     return stores;
 }
 
-static void furnish_java(const av_plan *plan, av_furnishings *out, av_arena *arena)
+static bool furnish_java(const av_layout *layout, av_trust_stores *stores, av_inside_files *files,
+                         av_err *err)
 {
-    av_vector paths = java_stores(arena);
+    av_vector paths = java_stores(layout->arena);
 
     for (size_t i = 0; i < paths.count; i++) {
-        const char *real = real_path(paths.items[i], arena);
+        const char *real = real_path(paths.items[i], layout->arena);
 
         /* One that an agent could have made may be a link to any file. */
-        if (needs_cover(out, real) && !av_plan_can_change(plan, paths.items[i])) {
-            add_file(out, (av_inside_file){real, .later = &out->java_store});
-            out->has_java = true;
-        }
+        if (!needs_cover(files, real) || av_plan_can_change(layout->plan, paths.items[i]))
+            continue;
+        if (stores->java.len == 0 &&
+            !av_trust_java_store(av_buf_str(&stores->bundle), &stores->java, err))
+            return false;
+        av_inside_files_add(files, real, av_buf_str(&stores->java));
     }
+    return true;
 }
 
-void av_doors_furnish(const av_plan *plan, av_arena *arena, av_furnishings *out)
+bool av_doors_furnish(const av_layout *layout, const av_broker *broker, av_trust_stores *stores,
+                      av_inside_files *files, av_access *access, av_err *err)
 {
-    *out = (av_furnishings){0};
-    out->access = (av_access){
+    av_arena *arena = layout->arena;
+
+    *stores = (av_trust_stores){{.max = AV_TRUST_MAX}, {.max = AV_TRUST_MAX}};
+    if (!av_trust_bundle(broker->ca_pem, &stores->bundle, err))
+        return false;
+    av_inside_files_add(files, CA_FILE, broker->ca_pem);
+    furnish_names(files, arena);
+    *access = (av_access){
         .api_url = av_arena_format(arena, "http://127.0.0.1:%d", AV_INSIDE_API_PORT),
         .proxy = {.host = "127.0.0.1", .port = AV_INSIDE_PROXY_PORT, .is_ip = true},
+        .vault = broker->vault,
+        .token = broker->token,
         .ca_path = CA_FILE,
+        .bundle_path = furnish_bundle(files, av_buf_str(&stores->bundle), arena),
     };
-    add_file(out, (av_inside_file){CA_FILE, .later = &out->ca});
-    furnish_names(out, arena);
-    furnish_bundle(out, arena);
-    furnish_java(plan, out, arena);
+    return furnish_java(layout, stores, files, err);
 }
 
-bool av_doors_trust(av_furnishings *furnishings, av_str ca_pem, av_err *err)
+void av_trust_stores_clear(av_trust_stores *stores)
 {
-    furnishings->ca.max = ca_pem.len;
-    furnishings->bundle.max = AV_TRUST_MAX;
-    furnishings->java_store.max = AV_TRUST_MAX;
-    av_buf_add(&furnishings->ca, ca_pem);
-    return av_trust_bundle(ca_pem, &furnishings->bundle, err) &&
-           (!furnishings->has_java ||
-            av_trust_java_store(av_buf_str(&furnishings->bundle), &furnishings->java_store, err));
-}
-
-void av_furnishings_clear(av_furnishings *furnishings)
-{
-    av_buf_clear(&furnishings->ca);
-    av_buf_clear(&furnishings->bundle);
-    av_buf_clear(&furnishings->java_store);
+    av_buf_clear(&stores->bundle);
+    av_buf_clear(&stores->java);
 }

@@ -2,9 +2,9 @@
  * What the launcher and a native sandbox's PID 1 say to each other, over a stream socket.
  *
  * Init sends a zero byte once it runs. The launcher, which need not wait for that, sends
- * av_init_orders, the seccomp filter and the command's environment. From then on each byte is a
- * signal's number: inwards one to pass on, outwards the one that has stopped the command. Init
- * exits when the socket is closed.
+ * av_init_orders, the seccomp filter and the command's environment; and a zero byte when the
+ * command may start. From then on each byte is a signal's number: inwards one to pass on, outwards
+ * the one that has stopped the command. Init exits when the socket is closed.
  */
 #ifndef AV_INIT_H
 #define AV_INIT_H

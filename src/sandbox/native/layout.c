@@ -117,6 +117,9 @@ bool av_layout_make(const av_plan *plan, const char *agent_dir, av_arena *arena,
         return av_err_set(err, AV_ERR_TOO_LARGE,
                           "the sandbox would need over %d mounts and links; shorten PATH",
                           AV_VIEWS_MAX);
+    if (av_layout_shows(out, AV_OWN_FOLDER))
+        return av_err_set(err, AV_ERR_FORBIDDEN,
+                          "a sandbox keeps its own files in " AV_OWN_FOLDER "; use another folder");
     sort(out->views, out->count);
     drop_needless(out);
     return true;

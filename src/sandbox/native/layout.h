@@ -4,6 +4,8 @@
 
 #include "sandbox/plan.h"
 
+#define AV_OWN_FOLDER "/run/agent-vault"
+
 enum { AV_VIEWS_MAX = 1024 };
 
 typedef enum {

@@ -111,6 +111,7 @@ static void receive_environment(size_t size)
 static void obey_orders(void)
 {
     av_init_orders orders;
+    char go;
 
     receive_or_exit(&orders, sizeof orders);
     if (orders.filter_size > AV_FILTER_MAX || orders.environment_size > AV_ENVIRONMENT_MAX)
@@ -121,6 +122,7 @@ static void obey_orders(void)
     if (orders.own_session && setsid() < 0)
         die("start a session");
     receive_environment(orders.environment_size);
+    receive_or_exit(&go, sizeof go);
 }
 
 /* For the terminal. The launcher has av_printable, which this program cannot link. */

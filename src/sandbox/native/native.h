@@ -14,27 +14,10 @@
 
 /* bwrap_linux.c */
 
-enum { AV_BWRAP_FILES_MAX = AV_INSIDE_FILES_MAX + AV_PERSONA_FILES_MAX };
-
-typedef struct {
-    const char *program;
-    const av_layout *layout;
-    av_inside_file files[AV_BWRAP_FILES_MAX];
-    size_t file_count;
-} av_bwrap_config;
-
-/* A pipe from which bwrap reads a file whose contents were not known when it started. */
-typedef struct {
-    av_fd read_end, write_end;
-    const av_buf *contents;
-} av_bwrap_feed;
-
 /* Start it as AV_BWRAP_NONE. Clearing ends a sandbox that still runs, and waits for it. */
 typedef struct {
     av_child process;
     av_fd control, info;
-    av_bwrap_feed feeds[AV_BWRAP_FILES_MAX];
-    size_t feed_count;
 } av_bwrap;
 #define AV_BWRAP_NONE                                                                              \
     {                                                                                              \
@@ -42,15 +25,13 @@ typedef struct {
     }
 
 /* Returns while the walls are still going up. Call it before any thread starts. */
-AV_MUST_USE bool av_bwrap_start(av_bwrap *sandbox, const av_bwrap_config *config, av_err *err);
-
-/* Sends the files that were to come `later`. The walls are not finished until then. */
-AV_MUST_USE bool av_bwrap_feed_files(av_bwrap *sandbox, av_err *err);
+AV_MUST_USE bool av_bwrap_start(av_bwrap *sandbox, const char *program, const av_layout *layout,
+                                av_err *err);
 
 /* Waits until the namespaces exist, and gives a process in them. */
 AV_MUST_USE bool av_bwrap_await_namespaces(av_bwrap *sandbox, pid_t *inside, av_err *err);
 
-/* Waits until init runs, behind finished walls. */
+/* Waits until init runs, behind finished walls. The root is writable until our files are placed. */
 AV_MUST_USE bool av_bwrap_await_init(av_bwrap *sandbox, av_err *err);
 
 void av_bwrap_clear(av_bwrap *sandbox);

@@ -12,14 +12,16 @@ typedef struct {
     av_arena arena;
     const char *bwrap, *folder, *shared_home;
     av_child git;
-    av_buf git_settings;
     av_broker broker;
     av_fd home_lock;
     av_record record;
     av_layout layout;
-    av_furnishings furnishings;
+    av_trust_stores stores;
+    av_inside_files files;
+    av_access access;
     av_job job;
     av_bwrap sandbox;
+    av_visitor *visitor;
     av_relay *relay;
 } launch;
 
@@ -61,34 +63,21 @@ static bool lock_shared_home(launch *run, av_err *err)
 
 static bool start_walls(launch *run, av_err *err)
 {
-    av_bwrap_config config = {run->bwrap, &run->layout};
-
-    if (!av_layout_make(run->plan, run->shared_home, &run->arena, &run->layout, err))
-        return false;
-    av_doors_furnish(run->plan, &run->arena, &run->furnishings);
-    config.file_count = av_persona_files(run->plan, &run->git_settings, &run->arena, config.files);
-    config.file_count += av_persona_skill(&run->layout, config.files + config.file_count);
-    for (size_t i = 0; i < run->furnishings.file_count; i++)
-        config.files[config.file_count++] = run->furnishings.files[i];
-    return av_bwrap_start(&run->sandbox, &config, err);
+    return av_layout_make(run->plan, run->shared_home, &run->arena, &run->layout, err) &&
+           av_bwrap_start(&run->sandbox, run->bwrap, &run->layout, err);
 }
 
 /* It may ask for a password, so Ctrl-C is still ours. */
 static bool reach_server(launch *run, av_err *err)
 {
-    av_persona_ask_git(run->plan, &run->arena, &run->git);
     return av_broker_open(&run->broker, &run->plan->request.broker, false, err);
 }
 
-static bool finish_files(launch *run, av_err *err)
+/* It can work while the minting waits for the server's disk. */
+static bool ask_git(launch *run, AV_UNUSED av_err *err)
 {
-    run->git_settings = av_persona_git_settings(&run->git);
-
-    bool sent = av_doors_trust(&run->furnishings, run->broker.ca_pem, err) &&
-                av_bwrap_feed_files(&run->sandbox, err);
-    av_buf_clear(&run->git_settings);
-    av_furnishings_clear(&run->furnishings);
-    return sent;
+    av_persona_ask_git(run->plan, &run->arena, &run->git);
+    return true;
 }
 
 static bool begin_job(launch *run, av_err *err)
@@ -101,12 +90,17 @@ static bool mint_token(launch *run, av_err *err)
     const char *records = av_arena_format(&run->arena, "%s/native-runs", run->folder);
 
     av_records_prune(records, &run->broker.client, NULL, NULL);
-    if (!av_make_dirs(records, 0700, err) ||
-        !av_broker_mint(&run->broker, &run->plan->request.broker, err))
+    return av_make_dirs(records, 0700, err) &&
+           av_broker_mint(&run->broker, &run->plan->request.broker, err) &&
+           av_record_create(&run->record, records, false, run->broker.revocation, &run->arena, err);
+}
+
+static bool list_files(launch *run, av_err *err)
+{
+    if (!av_doors_furnish(&run->layout, &run->broker, &run->stores, &run->files, &run->access, err))
         return false;
-    run->furnishings.access.vault = run->broker.vault;
-    run->furnishings.access.token = run->broker.token;
-    return av_record_create(&run->record, records, false, run->broker.revocation, &run->arena, err);
+    av_persona_furnish(&run->layout, &run->git, &run->files);
+    return true;
 }
 
 static bool open_doors(launch *run, av_err *err)
@@ -115,7 +109,8 @@ static bool open_doors(launch *run, av_err *err)
 
     if (!av_bwrap_await_namespaces(&run->sandbox, &inside, err))
         return false;
-    run->relay = av_doors_open(run->plan, &run->broker, inside, err);
+    run->visitor = av_visitor_open(inside, &run->layout, &run->files, err);
+    run->relay = run->visitor ? av_doors_open(run->plan, &run->broker, run->visitor, err) : NULL;
     if (run->relay)
         return true;
 
@@ -130,7 +125,7 @@ static bool list_environment(launch *run, av_buf *text, av_err *err)
     av_vector variables = av_persona_variables(plan, &run->arena);
     av_vector chosen = av_environment_for_command(av_own_environment(), &plan->variables,
                                                   &run->broker.placeholders, true, &run->arena);
-    av_vector pointers = av_environment_for_access(&run->furnishings.access, &run->arena);
+    av_vector pointers = av_environment_for_access(&run->access, &run->arena);
 
     av_variables_set_all(&variables, &chosen);
     av_variables_set_all(&variables, &pointers);
@@ -140,7 +135,7 @@ static bool list_environment(launch *run, av_buf *text, av_err *err)
                                          AV_ENVIRONMENT_MAX);
 }
 
-static bool release_command(launch *run, av_err *err)
+static bool instruct_init(launch *run, av_err *err)
 {
     av_init_orders orders = {.own_session = run->job.terminal < 0};
     AV_AUTO(av_buf) filter = {.max = AV_FILTER_MAX};
@@ -158,15 +153,37 @@ static bool release_command(launch *run, av_err *err)
            (sent || av_err_wrap(err, "cannot start the command"));
 }
 
+static bool place_files(launch *run, av_err *err)
+{
+    return av_visitor_place_files(run->visitor, err) ||
+           av_err_wrap(err, "the sandbox's files could not be placed, so the command was not run");
+}
+
+static bool release_command(launch *run, av_err *err)
+{
+    if (!av_fd_write_all(run->sandbox.control, (av_str){"", 1}, err))
+        return av_err_wrap(err, "cannot start the command");
+    av_relay_start(run->relay);
+
+    /* Only a connection inward needs a new socket later on. */
+    if (run->plan->request.ports.published_count == 0)
+        av_visitor_close(AV_STEAL(run->visitor));
+    av_trust_stores_clear(&run->stores);
+    return true;
+}
+
 static void launch_clear(launch *run)
 {
     av_bwrap_clear(&run->sandbox);
     av_job_clear(&run->job);
     if (run->relay)
         av_relay_stop(run->relay);
+    if (run->visitor)
+        av_visitor_close(run->visitor);
     av_broker_clear(&run->broker);
     av_record_remove(&run->record);
     av_record_clear(&run->record);
+    av_trust_stores_clear(&run->stores);
     av_child_clear(&run->git);
     av_fd_clear(&run->home_lock);
     av_arena_clear(&run->arena);
@@ -174,10 +191,11 @@ static void launch_clear(launch *run)
 
 bool av_run_natively(const av_plan *plan, int *status, av_err *err)
 {
-    /* All that follows start_walls is done while bwrap is still mounting. */
+    /* The steps after start_walls go on while bwrap is mounting, until instruct_init meets it. */
     static bool (*const steps[])(launch *, av_err *) = {
-        find_bwrap,   make_folder, lock_shared_home, start_walls, reach_server,
-        finish_files, begin_job,   mint_token,       open_doors,  release_command,
+        find_bwrap,    make_folder, lock_shared_home, start_walls, reach_server,
+        ask_git,       begin_job,   mint_token,       list_files,  open_doors,
+        instruct_init, place_files, release_command,
     };
     AV_AUTO(launch) run = {.plan = plan,
                            .home_lock = -1,

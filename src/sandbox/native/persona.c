@@ -32,15 +32,15 @@ void av_persona_ask_git(const av_plan *plan, av_arena *arena, av_child *git)
 }
 
 /* Only these two settings: the rest of a git configuration may hold tokens. */
-av_buf av_persona_git_settings(av_child *git)
+static av_str git_settings(av_child *git, av_arena *arena)
 {
     av_err ignored;
 
     if (git->pid == 0 || !av_child_finish(git, GIT_TIMEOUT_MS, &ignored))
-        return (av_buf){0};
+        return AV_STR("");
 
     av_str answer = av_buf_str(&git->output);
-    av_buf text = {.max = 2 * answer.len + sizeof "[user]\n"};
+    AV_AUTO(av_buf) text = {.max = 2 * answer.len + sizeof "[user]\n"};
     av_str entry;
     av_str key;
     av_str value;
@@ -58,7 +58,7 @@ av_buf av_persona_git_settings(av_child *git)
         }
         av_buf_add(&text, AV_STR("\"\n"));
     }
-    return text;
+    return av_arena_copy(arena, av_buf_str(&text));
 }
 
 static bool is_account_char(char c)
@@ -78,14 +78,16 @@ static const char *shell(void)
     return av_is_program("/bin/bash") ? "/bin/bash" : "/bin/sh";
 }
 
-static size_t cover(const char *path, const char *contents, av_arena *arena, av_inside_file *out)
+static void cover(av_inside_files *files, const char *path, const char *contents, av_arena *arena)
 {
-    *out = (av_inside_file){av_path_real(path, arena), av_str_of(contents)};
-    return out->path ? 1 : 0;
+    const char *real = av_path_real(path, arena);
+
+    if (real)
+        av_inside_files_add(files, real, av_str_of(contents));
 }
 
-size_t av_persona_files(const av_plan *plan, const av_buf *git_settings_later, av_arena *arena,
-                        av_inside_file *out)
+/* The host's own may lack this user, as it does for root's stand-in and under LDAP. */
+static void furnish_account(const av_plan *plan, av_inside_files *files, av_arena *arena)
 {
     const char *name = account_name();
     const char *accounts = av_arena_format(arena,
@@ -94,34 +96,43 @@ size_t av_persona_files(const av_plan *plan, const av_buf *git_settings_later, a
                                            name, plan->uid, plan->gid, plan->home, shell());
     const char *groups =
         av_arena_format(arena, "%s:x:%u:\nroot:x:0:\nnogroup:x:65534:\n", name, plan->gid);
-    const char *git_file = av_arena_format(arena, "%s/.gitconfig", plan->home);
 
-    /* The host's own may lack this user, as it does for root's stand-in and under LDAP. */
-    size_t count = cover("/etc/passwd", accounts, arena, out);
-    count += cover("/etc/group", groups, arena, out + count);
-    for (size_t i = 0; i < plan->mount_count; i++)
-        if (av_path_within(git_file, plan->mounts[i].target))
-            return count;
-    out[count++] = (av_inside_file){git_file, .later = git_settings_later};
-    return count;
+    cover(files, "/etc/passwd", accounts, arena);
+    cover(files, "/etc/group", groups, arena);
 }
 
-size_t av_persona_skill(const av_layout *layout, av_inside_file *out)
+static void furnish_git(const av_plan *plan, av_child *git, av_inside_files *files, av_arena *arena)
+{
+    const char *path = av_arena_format(arena, "%s/.gitconfig", plan->home);
+    av_str settings = git_settings(git, arena);
+
+    for (size_t i = 0; i < plan->mount_count; i++)
+        if (av_path_within(path, plan->mounts[i].target))
+            return;
+    av_inside_files_add(files, path, settings);
+}
+
+static void furnish_skill(const av_layout *layout, av_inside_files *files)
 {
     const av_plan *plan = layout->plan;
 
-    if (!plan->skill)
-        return 0;
     if (!av_layout_shows(layout, plan->skill)) {
-        *out = (av_inside_file){plan->skill, av_asset("skill/SKILL.md")};
-        return 1;
+        av_inside_files_add(files, plan->skill, av_asset("skill/SKILL.md"));
+        return;
     }
-    /* In a folder that lasts, bwrap would follow the links of an earlier run. */
+    /* A folder that lasts may hold an earlier run's links, which must not be followed. */
     for (const av_view *view = layout->views; view < layout->views + layout->count; view++)
         if (view->kind == AV_VIEW_WRITE && strcmp(view->target, plan->agent_dir) == 0 &&
             av_path_within(plan->skill, view->target))
             av_agent_leave_skill(view->source, av_path_below(plan->skill, view->target) + 1);
-    return 0;
+}
+
+void av_persona_furnish(const av_layout *layout, av_child *git, av_inside_files *files)
+{
+    furnish_account(layout->plan, files, layout->arena);
+    furnish_git(layout->plan, git, files, layout->arena);
+    if (layout->plan->skill)
+        furnish_skill(layout, files);
 }
 
 av_vector av_persona_variables(const av_plan *plan, av_arena *arena)

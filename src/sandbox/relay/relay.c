@@ -31,8 +31,6 @@ struct av_relay {
     const char *api_prefix; /* the path of the server's address, if it has one */
     door api, proxy;
     av_capture *capture;
-    void (*release)(void *user);
-    void *release_user;
 };
 
 typedef struct {
@@ -272,13 +270,6 @@ bool av_relay_publish(av_relay *relay, const av_ports *ports, av_destination ins
     return true;
 }
 
-void av_relay_at_stop(av_relay *relay, void (*release)(void *user), void *user)
-{
-    AV_ASSERT(!relay->release);
-    relay->release = release;
-    relay->release_user = user;
-}
-
 void av_relay_start(av_relay *relay)
 {
     av_io_thread_start(relay->thread);
@@ -299,8 +290,6 @@ void av_relay_stop(av_relay *relay)
         av_io_thread_join(relay->thread);
     av_capture_free(relay->capture);
     av_io_thread_free(relay->thread);
-    if (relay->release)
-        relay->release(relay->release_user);
     av_arena_clear(&relay->arena);
     av_free(relay);
 }

@@ -32,9 +32,6 @@ AV_MUST_USE bool av_relay_reach_host(av_relay *relay, int listener, uint16_t por
 AV_MUST_USE bool av_relay_publish(av_relay *relay, const av_ports *ports, av_destination inside,
                                   av_err *err);
 
-/* For one thing that the relay uses until it stops. */
-void av_relay_at_stop(av_relay *relay, void (*release)(void *user), void *user);
-
 void av_relay_start(av_relay *relay);
 
 /* Begins to cut every connection, and does not wait. */

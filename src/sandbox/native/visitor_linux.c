@@ -1,4 +1,4 @@
-#include "sandbox/native/netns.h"
+#include "sandbox/native/visitor.h"
 
 #include "base/file.h"
 
@@ -15,12 +15,20 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-struct av_netns {
-    pid_t maker;
+struct av_visitor {
+    pid_t child;
     av_fd channel;
 };
 
 typedef struct {
+    pid_t inside;
+    const av_layout *layout;
+    const av_inside_files *files;
+} visit;
+
+/* The answer to the first is a parcel. To the second it is why that failed, or a lone NUL. */
+typedef struct {
+    enum { MAKE_SOCKET, PLACE_FILES } task;
     int family, type;
 } order;
 
@@ -68,17 +76,37 @@ static void close_all_but(int kept)
     closefrom(STDIN_FILENO + 1);
 }
 
-/* After fork, so system calls only. It ends when the channel does, and so with the launcher. */
-static _Noreturn void make_sockets(int channel, int users, int network)
+static void make_socket(order wanted, int refusal)
+{
+    AV_AUTO(av_fd) fd = refusal ? -1 : socket(wanted.family, wanted.type | SOCK_NONBLOCK, 0);
+
+    deliver(STDIN_FILENO, fd, refusal ? refusal : errno);
+}
+
+static void place_files(const visit *v)
+{
+    av_err err;
+    const char *failure =
+        av_inside_files_place(v->files, v->layout, v->inside, &err) ? "" : err.message;
+
+    if (send(STDIN_FILENO, failure, strlen(failure) + 1, MSG_NOSIGNAL) < 0)
+        _exit(1);
+}
+
+/* It ends when the channel does, and so with the launcher. */
+static _Noreturn void obey(const visit *v, int channel, int users, int network)
 {
     int refusal = setns(users, CLONE_NEWUSER) == 0 && setns(network, CLONE_NEWNET) == 0 ? 0 : errno;
     order wanted;
 
     close_all_but(channel);
     while (recv(STDIN_FILENO, &wanted, sizeof wanted, 0) == sizeof wanted) {
-        AV_AUTO(av_fd) fd = refusal ? -1 : socket(wanted.family, wanted.type | SOCK_NONBLOCK, 0);
-
-        deliver(STDIN_FILENO, fd, refusal ? refusal : errno);
+        if (wanted.task == MAKE_SOCKET)
+            make_socket(wanted, refusal);
+        else if (refusal)
+            _exit(1);
+        else
+            place_files(v);
     }
     _exit(0);
 }
@@ -107,9 +135,9 @@ static bool is_foreign(int network)
            ours.st_ino != theirs.st_ino;
 }
 
-static bool start_maker(av_netns *netns, pid_t inside, av_err *err)
+static bool start_child(av_visitor *visitor, const visit *v, av_err *err)
 {
-    AV_OWNED(char) *path = av_format("/proc/%d/ns/net", (int)inside);
+    AV_OWNED(char) *path = av_format("/proc/%d/ns/net", (int)v->inside);
     AV_AUTO(av_fd) network = open(path, O_RDONLY | O_CLOEXEC);
     /* The process itself may have moved on, to a user namespace with no say over its network. */
     AV_AUTO(av_fd) users = network < 0 ? -1 : ioctl(network, NS_GET_USERNS);
@@ -123,30 +151,45 @@ static bool start_maker(av_netns *netns, pid_t inside, av_err *err)
         return av_err_errno(err, "cannot enter the sandbox's network");
 
     AV_AUTO(av_fd) far_end = ends[1];
-    netns->channel = ends[0];
-    netns->maker = fork_without_signals();
-    if (netns->maker == 0)
-        make_sockets(far_end, users, network);
-    return netns->maker > 0 || av_err_errno(err, "cannot enter the sandbox's network");
+    visitor->channel = ends[0];
+    visitor->child = fork_without_signals();
+    if (visitor->child == 0)
+        obey(v, far_end, users, network);
+    return visitor->child > 0 || av_err_errno(err, "cannot enter the sandbox's network");
 }
 
-av_netns *av_netns_open(pid_t inside, av_err *err)
+av_visitor *av_visitor_open(pid_t inside, const av_layout *layout, const av_inside_files *files,
+                            av_err *err)
 {
-    AV_OWNED(av_netns) *netns = AV_NEW(av_netns);
+    AV_OWNED(av_visitor) *visitor = AV_NEW(av_visitor);
 
-    netns->channel = -1;
-    return start_maker(netns, inside, err) ? AV_STEAL(netns) : NULL;
+    visitor->channel = -1;
+    return start_child(visitor, &(visit){inside, layout, files}, err) ? AV_STEAL(visitor) : NULL;
 }
 
-int av_netns_socket(av_netns *netns, int family, int type)
+static bool tell(const av_visitor *visitor, order wanted)
 {
-    order wanted = {family, type};
+    return TEMP_FAILURE_RETRY(send(visitor->channel, &wanted, sizeof wanted, MSG_NOSIGNAL)) >= 0;
+}
+
+bool av_visitor_place_files(av_visitor *visitor, av_err *err)
+{
+    char failure[sizeof err->message + 1] = "";
+
+    if (!tell(visitor, (order){PLACE_FILES}) ||
+        TEMP_FAILURE_RETRY(recv(visitor->channel, failure, sizeof failure - 1, 0)) <= 0)
+        return av_err_set(err, AV_ERR_FAILED, "the process that writes them has gone");
+    return !*failure || av_err_set(err, AV_ERR_FAILED, "%s", failure);
+}
+
+int av_visitor_socket(av_visitor *visitor, int family, int type)
+{
     parcel p;
     int fd;
 
     parcel_init(&p);
-    if (TEMP_FAILURE_RETRY(send(netns->channel, &wanted, sizeof wanted, MSG_NOSIGNAL)) < 0 ||
-        TEMP_FAILURE_RETRY(recvmsg(netns->channel, &p.message, MSG_CMSG_CLOEXEC)) < 0)
+    if (!tell(visitor, (order){MAKE_SOCKET, family, type}) ||
+        TEMP_FAILURE_RETRY(recvmsg(visitor->channel, &p.message, MSG_CMSG_CLOEXEC)) < 0)
         return -1;
 
     const struct cmsghdr *header = CMSG_FIRSTHDR(&p.message);
@@ -168,21 +211,21 @@ static bool configure(int fd, unsigned long setting, uint32_t value)
 }
 
 /* On loopback, an address brings its whole network with it. */
-bool av_netns_add_network(av_netns *netns, uint32_t address, uint32_t mask, av_err *err)
+bool av_visitor_add_network(av_visitor *visitor, uint32_t address, uint32_t mask, av_err *err)
 {
-    AV_AUTO(av_fd) fd = av_netns_socket(netns, AF_INET, SOCK_DGRAM);
+    AV_AUTO(av_fd) fd = av_visitor_socket(visitor, AF_INET, SOCK_DGRAM);
 
     return (fd >= 0 && configure(fd, SIOCSIFADDR, address) &&
             configure(fd, SIOCSIFNETMASK, mask)) ||
            av_err_errno(err, "cannot set up the sandbox's network");
 }
 
-void av_netns_close(av_netns *netns)
+void av_visitor_close(av_visitor *visitor)
 {
-    if (netns->maker > 0) {
-        shutdown(netns->channel, SHUT_RDWR);
-        TEMP_FAILURE_RETRY(waitpid(netns->maker, NULL, 0));
+    if (visitor->child > 0) {
+        shutdown(visitor->channel, SHUT_RDWR);
+        TEMP_FAILURE_RETRY(waitpid(visitor->child, NULL, 0));
     }
-    av_fd_clear(&netns->channel);
-    av_free(netns);
+    av_fd_clear(&visitor->channel);
+    av_free(visitor);
 }

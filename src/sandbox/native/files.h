@@ -1,0 +1,37 @@
+/*
+ * The files that we add to a native sandbox, such as its /etc/hosts. They guide programs, and are
+ * no part of the walls. They are not left to bubblewrap, which would have to wait for the server's
+ * CA, and reads the whole mount table again for each file that it mounts.
+ */
+#ifndef AV_FILES_H
+#define AV_FILES_H
+
+#include "sandbox/native/layout.h"
+
+enum { AV_INSIDE_FILES_MAX = 20 };
+
+typedef struct {
+    const char *path; /* with no symbolic links */
+    av_str contents;
+} av_inside_file;
+
+typedef struct {
+    av_inside_file items[AV_INSIDE_FILES_MAX];
+    size_t count;
+} av_inside_files;
+
+static inline void av_inside_files_add(av_inside_files *files, const char *path, av_str contents)
+{
+    AV_ASSERT(files->count < AV_INSIDE_FILES_MAX);
+    files->items[files->count++] = (av_inside_file){path, contents};
+}
+
+/*
+ * For a child that has joined the user namespace of `inside`, once `layout` is built there: joins
+ * its mount namespace for good, writes the files, and makes the root read-only. Where the layout
+ * shows a file of the host's, ours is mounted over it. Linux only.
+ */
+AV_MUST_USE bool av_inside_files_place(const av_inside_files *files, const av_layout *layout,
+                                       pid_t inside, av_err *err);
+
+#endif
