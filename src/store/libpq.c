@@ -17,6 +17,7 @@
 av_libpq av_pq;
 
 static bool loaded;
+static av_err failure;
 
 static void load(void)
 {
@@ -24,7 +25,7 @@ static void load(void)
 #define IMPORT(name) {"PQ" #name, &av_pq.name},
     static const av_import imports[] = {AV_LIBPQ_FUNCTIONS(IMPORT){0}};
 
-    loaded = av_library_load(places, imports);
+    loaded = av_library_load(places, imports, &failure);
 }
 
 bool av_libpq_load(av_err *err)
@@ -34,5 +35,6 @@ bool av_libpq_load(av_err *err)
     pthread_once(&once, load);
     return loaded || av_err_set(err, AV_ERR_FAILED,
                                 "cannot load " LIBRARY ", version 14 or later; install "
-                                "PostgreSQL's client library (" PACKAGE ")");
+                                "PostgreSQL's client library (" PACKAGE "): %s",
+                                failure.message);
 }

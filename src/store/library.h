@@ -2,7 +2,7 @@
 #ifndef AV_LIBRARY_H
 #define AV_LIBRARY_H
 
-#include "base/base.h"
+#include "base/err.h"
 
 typedef struct {
     const char *name;
@@ -15,6 +15,6 @@ typedef struct {
     "/opt/homebrew/opt/" formula "/lib/" file, "/usr/local/opt/" formula "/lib/" file
 
 /* From the first of `places` that opens. Both lists end in a zero. The library stays for good. */
-AV_MUST_USE bool av_library_load(const char *const *places, const av_import *imports);
+AV_MUST_USE bool av_library_load(const char *const *places, const av_import *imports, av_err *err);
 
 #endif

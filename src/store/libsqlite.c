@@ -17,6 +17,7 @@
 av_libsqlite av_sqlite;
 
 static bool loaded;
+static av_err failure;
 
 static void load(void)
 {
@@ -24,7 +25,7 @@ static void load(void)
 #define IMPORT(name) {"sqlite3_" #name, &av_sqlite.name},
     static const av_import imports[] = {AV_LIBSQLITE_FUNCTIONS(IMPORT){0}};
 
-    loaded = av_library_load(places, imports);
+    loaded = av_library_load(places, imports, &failure);
 }
 
 bool av_libsqlite_load(av_err *err)
@@ -32,6 +33,8 @@ bool av_libsqlite_load(av_err *err)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
 
     pthread_once(&once, load);
-    return loaded || av_err_set(err, AV_ERR_FAILED,
-                                "cannot load " LIBRARY "; install SQLite's library (" PACKAGE ")");
+    return loaded ||
+           av_err_set(err, AV_ERR_FAILED,
+                      "cannot load " LIBRARY "; install SQLite's library (" PACKAGE "): %s",
+                      failure.message);
 }

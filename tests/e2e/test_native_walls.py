@@ -3,6 +3,7 @@
 import os
 import resource
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
@@ -78,10 +79,14 @@ def test_our_files_cannot_be_changed_and_leave_the_hosts_alone(sandbox, server, 
     assert [Path(path).read_text() for path in covered] == before
 
 
-def test_a_store_in_a_hidden_folder_is_made_there(sandbox, server, user):
-    """As /etc/resolv.conf must be, where it is a link into /run."""
-    store = user.root / "jdk/lib/security/cacerts"
+def java_store_in(folder):
+    store = folder / "lib/security/cacerts"
     store.parent.mkdir(parents=True)
+    return store
+
+
+def test_a_store_in_a_hidden_folder_is_made_there(sandbox, server, user):
+    store = java_store_in(user.root / "jdk")
     store.write_text("the host's")
     (store.parent / "beside").touch()
     text = f"ls {store.parent}; od -An -N4 -tx1 {store}"
@@ -90,9 +95,39 @@ def test_a_store_in_a_hidden_folder_is_made_there(sandbox, server, user):
     assert store.read_text() == "the host's"
 
 
-def test_thousands_of_roots_arrive_whole(sandbox, server, user):
+@pytest.mark.parametrize("planted", [False, True])
+def test_a_mount_over_a_store_gets_no_file_of_ours(sandbox, server, user, planted):
+    jdk, other = user.root / "jdk", user.root / "other"
+    java_store_in(jdk).touch()
+    place = java_store_in(other)
+    if planted:
+        place.symlink_to("/etc/hosts")
+    done = sandbox.run(f"--mount={other}:{jdk}", "cat", "/etc/hosts", env={"JAVA_HOME": str(jdk)})
+    assert done.stdout.startswith("127.0.0.1 localhost")
+    assert list(place.parent.iterdir()) == [place] * planted
+
+
+@pytest.mark.parametrize("slow", ["git", "roots"])
+def test_ctrl_c_ends_a_launch_that_waits_for_a_file(sandbox, server, user, slow):
+    pipe = user.root / "pipe"
+    os.mkfifo(pipe)
+    env = {"GIT_CONFIG_GLOBAL" if slow == "git" else "CURL_CA_BUNDLE": str(user.own(pipe))}
+    launcher = user.spawn("run", "--sandbox=native", "touch", "ran", env=env)
+    with pipe.open("w"):  # returns once it is being read
+        launcher.send_signal(signal.SIGINT)
+        assert launcher.wait(30) == -signal.SIGINT
+    assert list(user.workspace.iterdir()) == []
+    assert live_tokens(server) == []
+
+
+def many_roots(user):
     roots = user.root / "roots.pem"
-    roots.write_text(Path(user.env["SSL_CERT_FILE"]).read_text() * 2000)
+    roots.write_text(Path(user.env["SSL_CERT_FILE"]).read_text() * 10_000)
+    return roots
+
+
+def test_thousands_of_roots_arrive_whole(sandbox, server, user):
+    roots = many_roots(user)
     text = 'cat "$SSL_CERT_FILE"; echo and; cat /run/agent-vault/ca.pem'
     done = sandbox.run("sh", "-ec", text, env={"SSL_CERT_FILE": str(roots)})
     bundle, ca = done.stdout.split("\nand\n")
@@ -112,17 +147,20 @@ def test_a_refusal_by_the_server_leaves_no_process_and_runs_nothing(sandbox, ser
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
-        ("--remount-ro /absent", "/absent"),
-        ("--dir /run/agent-vault/ca.pem", "cannot create /run/agent-vault/ca.pem"),
+        ('--remount-ro /absent "$@"', "/absent"),
+        ('--dir /run/agent-vault/ca.pem "$@"', "cannot create /run/agent-vault/ca.pem"),
+        ('--symlink /usr/bin/env /etc/hosts "${@/#?etc//srv}"', "/etc/hosts: Too many levels"),
     ],
 )
 def test_walls_that_fall_late_run_nothing_and_leave_no_token(sandbox, server, user, fault, cause):
     bwrap = shutil.which("bwrap", path=SYSTEM_PATH)
+    roots = many_roots(user)  # slow to write, which gives a command that is let go early its time
     # Root starts bwrap as another user, and with /tmp covered.
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
         Path(folder).chmod(0o755)
-        script(Path(folder, "bwrap"), f'exec {bwrap} {fault} "$@"')
-        done = sandbox.run("touch", "ran", env={"PATH": f"{folder}:{user.env['PATH']}"}, status=1)
+        script(Path(folder, "bwrap"), f"""exec /bin/bash -c 'exec {bwrap} {fault}' - "$@" """)
+        env = {"PATH": f"{folder}:{user.env['PATH']}", "SSL_CERT_FILE": str(roots)}
+        done = sandbox.run("touch", "ran", env=env, status=1)
     assert "the command was not run" in done.stderr
     assert cause in done.stderr
     assert list(user.workspace.iterdir()) == []

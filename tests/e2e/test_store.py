@@ -159,6 +159,7 @@ def test_only_a_store_needs_sqlite_and_its_lack_is_named(user):
     assert "agent-vault" in user.run("version", env=broken).stdout
     refusal = user.run("server", env=broken, status=1).stderr
     assert "install SQLite's library (libsqlite3-0" in refusal
+    assert "file too short" in refusal
     assert not (user.state / "agent-vault.db").exists()
 
 

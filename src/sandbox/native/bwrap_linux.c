@@ -15,7 +15,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define INIT_PATH AV_OWN_FOLDER "/init"
+static const char init_path[] = AV_OWN_FOLDER "/init";
 
 enum { INFO_MAX = 4096 };
 
@@ -92,7 +92,7 @@ static bool add_init(av_vector *argv, av_err *err)
         lseek(fd, 0, SEEK_SET) != 0)
         return av_err_errno(err, "cannot prepare the sandbox's first process");
     av_vector_add_all(argv,
-                      AV_WORDS("--perms", "0555", "--file", pass(fd, argv->arena), INIT_PATH));
+                      AV_WORDS("--perms", "0555", "--file", pass(fd, argv->arena), init_path));
     return true;
 }
 
@@ -124,7 +124,7 @@ static bool become_bwrap(const av_bwrap *sandbox, const char *program, const av_
     if (!add_init(&argv, err))
         return false;
     av_vector_add_all(
-        &argv, AV_WORDS("--chdir", plan->mounts[0].target, "--", INIT_PATH, pass(control, arena)));
+        &argv, AV_WORDS("--chdir", plan->mounts[0].target, "--", init_path, pass(control, arena)));
     av_vector_add_all(&argv, plan->request.command);
 
     /* With no environment: nothing that is meant for the command steers bwrap or init. */

@@ -3,8 +3,9 @@
  * sockets that belong to that network, and serves them from outside: the API and the proxy, a
  * resolver, captured connections, --host-port and --publish.
  *
- * In order: start the sandbox, holding its command back; av_doors_furnish; av_doors_open;
- * av_relay_start; let the command go; and when it has ended, av_relay_stop.
+ * In order: start the sandbox, holding its command back; av_doors_furnish; mint the token;
+ * av_doors_open; place the files; let the command go; av_relay_start; and at the end,
+ * av_relay_stop.
  */
 #ifndef AV_DOORS_H
 #define AV_DOORS_H
@@ -25,7 +26,7 @@ void av_trust_stores_clear(av_trust_stores *stores);
 /*
  * Lists what leads programs to the doors: resolv.conf, hosts (with this machine's name),
  * nsswitch.conf, the CA, and the trust stores of the system and of Java, which it keeps in
- * `stores`. No file holds a secret. Fills in `access`, for av_environment_for_access.
+ * `stores`. No file holds a secret. Fills in `access`, but for its token.
  */
 AV_MUST_USE bool av_doors_furnish(const av_layout *layout, const av_broker *broker,
                                   av_trust_stores *stores, av_inside_files *files,

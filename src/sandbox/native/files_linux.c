@@ -3,10 +3,13 @@
 #include "base/file.h"
 
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <sched.h>
 #include <sys/fsuid.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 static bool enter(pid_t inside, av_err *err)
 {
@@ -17,11 +20,21 @@ static bool enter(pid_t inside, av_err *err)
     if (mounts < 0 || setns(mounts, CLONE_NEWNS) != 0 || stat("/", &root) != 0)
         return av_err_errno(err, "cannot enter the sandbox's file tree");
 
-    /* The host's root is nobody in there. These report no failure, but then no file can be made. */
+    /* The host's root is nobody in there. These return the ID from before, and no error. */
     setfsgid(root.st_gid);
     setfsuid(root.st_uid);
+    if ((gid_t)setfsgid((gid_t)-1) != root.st_gid || (uid_t)setfsuid((uid_t)-1) != root.st_uid)
+        return av_err_set(err, AV_ERR_FAILED, "cannot act as the sandbox's user");
     umask(022);
     return true;
+}
+
+/* The path had no link outside. One that it has now may be an agent's. */
+static av_fd open_without_links(const char *path, uint64_t flags, uint64_t mode)
+{
+    struct open_how how = {flags | O_CLOEXEC, mode, RESOLVE_NO_SYMLINKS};
+
+    return (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
 }
 
 static bool create(const char *path, av_str contents, av_arena *arena, av_err *err)
@@ -29,10 +42,21 @@ static bool create(const char *path, av_str contents, av_arena *arena, av_err *e
     if (!av_make_dirs(av_path_parent(path, arena), 0755, err))
         return false;
 
-    AV_AUTO(av_fd) fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    AV_AUTO(av_fd) fd = open_without_links(path, O_WRONLY | O_CREAT | O_EXCL, 0644);
     if (fd < 0)
         return av_err_errno(err, "cannot create %s", path);
     return av_fd_write_all(fd, contents, err) || av_err_wrap(err, "%s", path);
+}
+
+static bool cover(const char *path, const char *ours, av_err *err)
+{
+    AV_AUTO(av_fd) target = open_without_links(path, O_PATH, 0);
+    AV_AUTO(av_fd) tree =
+        target < 0 ? -1 : open_tree(AT_FDCWD, ours, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+
+    return (tree >= 0 && move_mount(tree, "", target, "",
+                                    MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) == 0) ||
+           av_err_errno(err, "cannot cover %s", path);
 }
 
 bool av_inside_files_place(const av_inside_files *files, const av_layout *layout, pid_t inside,
@@ -56,7 +80,7 @@ bool av_inside_files_place(const av_inside_files *files, const av_layout *layout
     if (mount(NULL, "/", NULL, MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOSUID | MS_NODEV, NULL) != 0)
         return av_err_errno(err, "cannot make the sandbox's root read-only");
     for (size_t i = 0; i < files->count; i++)
-        if (covers[i] && mount(covers[i], files->items[i].path, NULL, MS_BIND, NULL) != 0)
-            return av_err_errno(err, "cannot cover %s", files->items[i].path);
+        if (covers[i] && !cover(files->items[i].path, covers[i], err))
+            return false;
     return true;
 }

@@ -11,53 +11,31 @@
 #define BUNDLE_FILE AV_OWN_FOLDER "/ca-bundle.pem"
 #define JAVA_STORE "lib/security/cacerts"
 
-/* NULL if the host has no such file, and so no program looks for it. */
-static const char *real_path(const char *path, av_arena *arena)
-{
-    return access(path, F_OK) == 0 ? av_path_real(path, arena) : NULL;
-}
-
-static bool needs_cover(const av_inside_files *files, const char *real)
-{
-    for (size_t i = 0; real && i < files->count; i++)
-        if (strcmp(files->items[i].path, real) == 0)
-            return false;
-    return real != NULL;
-}
-
-/* Returns the real path, or NULL. */
-static const char *cover(av_inside_files *files, const char *path, av_str contents, av_arena *arena)
-{
-    const char *real = real_path(path, arena);
-
-    if (needs_cover(files, real))
-        av_inside_files_add(files, real, contents);
-    return real;
-}
-
-static void furnish_names(av_inside_files *files, av_arena *arena)
+static void furnish_names(const av_layout *layout, av_inside_files *files)
 {
     char name[AV_HOST_MAX + 1] = "";
 
     gethostname(name, sizeof name - 1);
-    cover(files, "/etc/hosts",
-          av_str_of(av_arena_format(arena, "127.0.0.1 localhost %s\n::1 localhost\n", name)),
-          arena);
+
+    const char *hosts =
+        av_arena_format(layout->arena, "127.0.0.1 localhost %s\n::1 localhost\n", name);
+    av_inside_files_replace(files, layout, "/etc/hosts", av_str_of(hosts));
     /* With no search list, a name reaches the proxy as the program wrote it. */
-    cover(files, "/etc/resolv.conf", AV_STR("nameserver 127.0.0.1\nsearch .\n"), arena);
-    cover(files, "/etc/nsswitch.conf", AV_STR("passwd: files\ngroup: files\nhosts: files dns\n"),
-          arena);
+    av_inside_files_replace(files, layout, "/etc/resolv.conf",
+                            AV_STR("nameserver 127.0.0.1\nsearch .\n"));
+    av_inside_files_replace(files, layout, "/etc/nsswitch.conf",
+                            AV_STR("passwd: files\ngroup: files\nhosts: files dns\n"));
 }
 
 /* Returns a path at which programs will find it. */
-static const char *furnish_bundle(av_inside_files *files, av_str bundle, av_arena *arena)
+static const char *furnish_bundle(const av_layout *layout, av_str bundle, av_inside_files *files)
 {
     const char *first = NULL;
 
     for (const char *const *path = av_system_bundles; *path; path++) {
-        const char *real = cover(files, *path, bundle, arena);
+        const char *inside = av_inside_files_replace(files, layout, *path, bundle);
 
-        first = first ? first : real;
+        first = first ? first : inside;
     }
     if (!first)
         av_inside_files_add(files, BUNDLE_FILE, bundle);
@@ -92,15 +70,15 @@ static bool furnish_java(const av_layout *layout, av_trust_stores *stores, av_in
     av_vector paths = java_stores(layout->arena);
 
     for (size_t i = 0; i < paths.count; i++) {
-        const char *real = real_path(paths.items[i], layout->arena);
+        const char *inside = av_inside_path_of(layout, paths.items[i]);
 
         /* One that an agent could have made may be a link to any file. */
-        if (!needs_cover(files, real) || av_plan_can_change(layout->plan, paths.items[i]))
+        if (!inside || av_plan_can_change(layout->plan, paths.items[i]))
             continue;
         if (stores->java.len == 0 &&
             !av_trust_java_store(av_buf_str(&stores->bundle), &stores->java, err))
             return false;
-        av_inside_files_add(files, real, av_buf_str(&stores->java));
+        av_inside_files_add(files, inside, av_buf_str(&stores->java));
     }
     return true;
 }
@@ -108,20 +86,17 @@ static bool furnish_java(const av_layout *layout, av_trust_stores *stores, av_in
 bool av_doors_furnish(const av_layout *layout, const av_broker *broker, av_trust_stores *stores,
                       av_inside_files *files, av_access *access, av_err *err)
 {
-    av_arena *arena = layout->arena;
-
     *stores = (av_trust_stores){{.max = AV_TRUST_MAX}, {.max = AV_TRUST_MAX}};
     if (!av_trust_bundle(broker->ca_pem, &stores->bundle, err))
         return false;
     av_inside_files_add(files, CA_FILE, broker->ca_pem);
-    furnish_names(files, arena);
+    furnish_names(layout, files);
     *access = (av_access){
-        .api_url = av_arena_format(arena, "http://127.0.0.1:%d", AV_INSIDE_API_PORT),
+        .api_url = av_arena_format(layout->arena, "http://127.0.0.1:%d", AV_INSIDE_API_PORT),
         .proxy = {.host = "127.0.0.1", .port = AV_INSIDE_PROXY_PORT, .is_ip = true},
         .vault = broker->vault,
-        .token = broker->token,
         .ca_path = CA_FILE,
-        .bundle_path = furnish_bundle(files, av_buf_str(&stores->bundle), arena),
+        .bundle_path = furnish_bundle(layout, av_buf_str(&stores->bundle), files),
     };
     return furnish_java(layout, stores, files, err);
 }

@@ -20,7 +20,7 @@ void av_layout_add(av_layout *layout, av_view view)
         layout->views[layout->count++] = view;
 }
 
-bool av_layout_shows(const av_layout *layout, const char *path)
+const av_view *av_layout_view_of(const av_layout *layout, const char *path)
 {
     const av_view *nearest = NULL;
 
@@ -28,7 +28,7 @@ bool av_layout_shows(const av_layout *layout, const char *path)
         if (av_path_within(path, view->target) &&
             (!nearest || strlen(view->target) >= strlen(nearest->target)))
             nearest = view;
-    return nearest && nearest->kind != AV_VIEW_EMPTY;
+    return nearest && nearest->kind != AV_VIEW_EMPTY ? nearest : NULL;
 }
 
 static void add_system(av_layout *layout, const char *path)
@@ -96,6 +96,18 @@ static void drop_needless(av_layout *layout)
             av_layout_add(layout, layout->views[i]);
 }
 
+/* It must lie on the root, which becomes read-only. */
+static bool check_own_folder(const av_layout *layout, av_err *err)
+{
+    for (const av_view *view = layout->views; view < layout->views + layout->count; view++)
+        if (av_path_within(AV_OWN_FOLDER, view->target))
+            return av_err_set(err, AV_ERR_FORBIDDEN,
+                              "a sandbox keeps its own files in " AV_OWN_FOLDER
+                              ", so %s cannot be the workspace or home; use another folder",
+                              view->target);
+    return true;
+}
+
 bool av_layout_make(const av_plan *plan, const char *agent_dir, av_arena *arena, av_layout *out,
                     av_err *err)
 {
@@ -117,10 +129,7 @@ bool av_layout_make(const av_plan *plan, const char *agent_dir, av_arena *arena,
         return av_err_set(err, AV_ERR_TOO_LARGE,
                           "the sandbox would need over %d mounts and links; shorten PATH",
                           AV_VIEWS_MAX);
-    if (av_layout_shows(out, AV_OWN_FOLDER))
-        return av_err_set(err, AV_ERR_FORBIDDEN,
-                          "a sandbox keeps its own files in " AV_OWN_FOLDER "; use another folder");
     sort(out->views, out->count);
     drop_needless(out);
-    return true;
+    return check_own_folder(out, err);
 }

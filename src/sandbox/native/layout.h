@@ -35,9 +35,16 @@ typedef struct {
 AV_MUST_USE bool av_layout_make(const av_plan *plan, const char *agent_dir, av_arena *arena,
                                 av_layout *out, av_err *err);
 
+/* The innermost view that holds `path`. NULL if there is none, or it is empty. */
+const av_view *av_layout_view_of(const av_layout *layout, const char *path);
+
+static inline bool av_layout_shows(const av_layout *layout, const char *path)
+{
+    return av_layout_view_of(layout, path) != NULL;
+}
+
 /* For toolchain.c. */
 void av_layout_add(av_layout *layout, av_view view);
-bool av_layout_shows(const av_layout *layout, const char *path);
 
 /* Adds what the command and the programs on PATH need in order to run. */
 void av_layout_add_tools(av_layout *layout);

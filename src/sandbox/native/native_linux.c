@@ -67,19 +67,23 @@ static bool start_walls(launch *run, av_err *err)
            av_bwrap_start(&run->sandbox, run->bwrap, &run->layout, err);
 }
 
-/* It may ask for a password, so Ctrl-C is still ours. */
+/* It may ask for a password. */
 static bool reach_server(launch *run, av_err *err)
 {
+    av_persona_ask_git(run->plan, &run->arena, &run->git);
     return av_broker_open(&run->broker, &run->plan->request.broker, false, err);
 }
 
-/* It can work while the minting waits for the server's disk. */
-static bool ask_git(launch *run, AV_UNUSED av_err *err)
+/* Git, or a file of roots, may keep us waiting. */
+static bool list_files(launch *run, av_err *err)
 {
-    av_persona_ask_git(run->plan, &run->arena, &run->git);
+    if (!av_doors_furnish(&run->layout, &run->broker, &run->stores, &run->files, &run->access, err))
+        return false;
+    av_persona_furnish(&run->layout, &run->git, &run->files);
     return true;
 }
 
+/* Until now, Ctrl-C was ours. */
 static bool begin_job(launch *run, av_err *err)
 {
     return av_job_begin(&run->job, err);
@@ -90,17 +94,11 @@ static bool mint_token(launch *run, av_err *err)
     const char *records = av_arena_format(&run->arena, "%s/native-runs", run->folder);
 
     av_records_prune(records, &run->broker.client, NULL, NULL);
-    return av_make_dirs(records, 0700, err) &&
-           av_broker_mint(&run->broker, &run->plan->request.broker, err) &&
-           av_record_create(&run->record, records, false, run->broker.revocation, &run->arena, err);
-}
-
-static bool list_files(launch *run, av_err *err)
-{
-    if (!av_doors_furnish(&run->layout, &run->broker, &run->stores, &run->files, &run->access, err))
+    if (!av_make_dirs(records, 0700, err) ||
+        !av_broker_mint(&run->broker, &run->plan->request.broker, err))
         return false;
-    av_persona_furnish(&run->layout, &run->git, &run->files);
-    return true;
+    run->access.token = run->broker.token;
+    return av_record_create(&run->record, records, false, run->broker.revocation, &run->arena, err);
 }
 
 static bool open_doors(launch *run, av_err *err)
@@ -193,9 +191,8 @@ bool av_run_natively(const av_plan *plan, int *status, av_err *err)
 {
     /* The steps after start_walls go on while bwrap is mounting, until instruct_init meets it. */
     static bool (*const steps[])(launch *, av_err *) = {
-        find_bwrap,    make_folder, lock_shared_home, start_walls, reach_server,
-        ask_git,       begin_job,   mint_token,       list_files,  open_doors,
-        instruct_init, place_files, release_command,
+        find_bwrap, make_folder, lock_shared_home, start_walls,   reach_server, list_files,
+        begin_job,  mint_token,  open_doors,       instruct_init, place_files,  release_command,
     };
     AV_AUTO(launch) run = {.plan = plan,
                            .home_lock = -1,

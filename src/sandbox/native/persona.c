@@ -78,17 +78,11 @@ static const char *shell(void)
     return av_is_program("/bin/bash") ? "/bin/bash" : "/bin/sh";
 }
 
-static void cover(av_inside_files *files, const char *path, const char *contents, av_arena *arena)
-{
-    const char *real = av_path_real(path, arena);
-
-    if (real)
-        av_inside_files_add(files, real, av_str_of(contents));
-}
-
 /* The host's own may lack this user, as it does for root's stand-in and under LDAP. */
-static void furnish_account(const av_plan *plan, av_inside_files *files, av_arena *arena)
+static void furnish_account(const av_layout *layout, av_inside_files *files)
 {
+    const av_plan *plan = layout->plan;
+    av_arena *arena = layout->arena;
     const char *name = account_name();
     const char *accounts = av_arena_format(arena,
                                            "%s:x:%u:%u::%s:%s\nroot:x:0:0::/root:/bin/sh\n"
@@ -97,8 +91,8 @@ static void furnish_account(const av_plan *plan, av_inside_files *files, av_aren
     const char *groups =
         av_arena_format(arena, "%s:x:%u:\nroot:x:0:\nnogroup:x:65534:\n", name, plan->gid);
 
-    cover(files, "/etc/passwd", accounts, arena);
-    cover(files, "/etc/group", groups, arena);
+    av_inside_files_replace(files, layout, "/etc/passwd", av_str_of(accounts));
+    av_inside_files_replace(files, layout, "/etc/group", av_str_of(groups));
 }
 
 static void furnish_git(const av_plan *plan, av_child *git, av_inside_files *files, av_arena *arena)
@@ -129,7 +123,7 @@ static void furnish_skill(const av_layout *layout, av_inside_files *files)
 
 void av_persona_furnish(const av_layout *layout, av_child *git, av_inside_files *files)
 {
-    furnish_account(layout->plan, files, layout->arena);
+    furnish_account(layout, files);
     furnish_git(layout->plan, git, files, layout->arena);
     if (layout->plan->skill)
         furnish_skill(layout, files);
