@@ -98,6 +98,24 @@ const json_t *av_catalog_find_variable(const json_t *catalog, av_str name, av_st
     return NULL;
 }
 
+/* From the text, where a credential's key comes before its aliases. Parsing it would slow a launch.
+ */
+bool av_catalog_may_have_aliases(av_str key)
+{
+    static const av_str member = AV_STR_INIT("\"aliases\"");
+    av_str rest = av_asset("catalog.json");
+    av_str earlier;
+    av_str credential;
+
+    for (size_t at; (at = av_str_find(rest, member)) != AV_NOWHERE;
+         rest = av_str_after(rest, at + member.len)) {
+        av_str_cut_last(av_str_head(rest, at), '{', &earlier, &credential);
+        if (av_str_find(credential, key) != AV_NOWHERE)
+            return true;
+    }
+    return false;
+}
+
 const json_t *av_catalog_aliases(const json_t *catalog, const av_service *service, av_str key)
 {
     av_str own_key;

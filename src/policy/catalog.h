@@ -48,6 +48,9 @@ AV_MUST_USE bool av_catalog_check_clear(const json_t *plan, av_err *err);
 /* Makes the plan's changes to the `services` that it was made for. True if there were any. */
 bool av_catalog_apply(const json_t *plan, json_t *services);
 
+/* Whether it is worth loading the catalog to ask for the aliases of `key`. */
+bool av_catalog_may_have_aliases(av_str key);
+
 /* The other variables in which a product's tools look for `key`, if `service` is that product's. */
 const json_t *av_catalog_aliases(const json_t *catalog, const av_service *service, av_str key);
 

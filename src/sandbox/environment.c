@@ -141,11 +141,15 @@ static av_str usual_placeholder(av_str key, av_arena *arena)
 }
 
 /* gh prefers GH_TOKEN to GITHUB_TOKEN, so a real one must not be left there. */
-static void offer_aliases(av_vector *list, const json_t *catalog, const av_service *service)
+static void offer_aliases(av_vector *list, json_t **catalog, const av_service *service)
 {
     for (size_t i = 0; service->enabled && i < service->key_count; i++) {
         av_str key = service->keys[i];
-        const json_t *aliases = av_catalog_aliases(catalog, service, key);
+
+        if (!*catalog && av_catalog_may_have_aliases(key))
+            *catalog = av_catalog_load();
+
+        const json_t *aliases = av_catalog_aliases(*catalog, service, key);
         const char *entry = aliases ? av_variables_find(list->items, key) : NULL;
 
         for (size_t j = 0; entry && j < json_array_size(aliases); j++)
@@ -179,9 +183,9 @@ av_placeholders av_placeholders_of(const av_service *services, size_t count, av_
             offer(s->enabled ? &found.variables : &found.dormant, s->keys[i],
                   usual_placeholder(s->keys[i], arena));
 
-    AV_OWNED(json_t) *catalog = av_catalog_load();
+    AV_OWNED(json_t) *catalog = NULL; /* until it is needed */
     for (const av_service *s = services; s < services + count; s++) {
-        offer_aliases(&found.variables, catalog, s);
+        offer_aliases(&found.variables, &catalog, s);
         offer_aws_variables(&found.variables, s);
     }
     return found;
