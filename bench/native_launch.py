@@ -13,7 +13,8 @@ BARE = ("bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--d
 
 
 def measure(user: User, srt: Path, is_root: bool) -> list[Comparison]:
-    Server(user).broker("api.example.test", KEY="bench-secret-0123456789abcdef")
+    Server(user).broker("api.example.test", ANTHROPIC_API_KEY="bench-secret-0123456789abcdef")
+    (user.home / ".gitconfig").write_text("[user]\nname = Ada\nemail = ada@example.test\n")
     node = Path(shutil.which("node") or "/usr/bin/node").resolve()
     ours = (user.binary, "run", "--sandbox=native", "--", "true")
     # The lab trusts one root. A user's launch copies the system's many into the sandbox.

@@ -171,13 +171,3 @@ for make in lambda: socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM), lambda: so
         (user.workspace / "socket").chmod(0o777)
         assert sandbox.run(*command, preexec_fn=without_landlock).stdout == ""
         assert user.run("run", *command, preexec_fn=without_landlock).stdout == "1\n1\n"
-
-
-def test_a_wrapper_of_git_finds_no_helper_that_an_agent_left(sandbox, user):
-    script(user.bin / "git", "helper")
-    for folder in (user.workspace / "bin", user.root / "own-bin"):
-        folder.mkdir()
-        script(folder / "helper", r"printf 'user.name\nhelped\0'")
-        env = {"PATH": f"{folder}:{user.env['PATH']}"}
-        settings = sandbox.run("sh", "-c", "cat ~/.gitconfig", env=env).stdout
-        assert ("helped" in settings) == (folder.name == "own-bin")

@@ -1,6 +1,7 @@
 /* Native mode: the steps of one run in order, and their undoing. */
 #include "sandbox/native/native.h"
 
+#include "sandbox/native/git_user.h"
 #include "sandbox/record.h"
 
 #include <errno.h>
@@ -11,7 +12,7 @@ typedef struct {
     const av_plan *plan;
     av_arena arena;
     const char *bwrap, *folder, *shared_home;
-    av_child git;
+    av_git_user git_user;
     av_broker broker;
     av_fd home_lock;
     av_record record;
@@ -70,7 +71,7 @@ static bool start_walls(launch *run, av_err *err)
 /* It may ask for a password. */
 static bool reach_server(launch *run, av_err *err)
 {
-    av_persona_ask_git(run->plan, &run->arena, &run->git);
+    av_git_user_seek(&run->git_user, run->plan, &run->arena);
     return av_broker_open(&run->broker, &run->plan->request.broker, false, err);
 }
 
@@ -79,7 +80,7 @@ static bool list_files(launch *run, av_err *err)
 {
     if (!av_doors_furnish(&run->layout, &run->broker, &run->stores, &run->files, &run->access, err))
         return false;
-    av_persona_furnish(&run->layout, &run->git, &run->files);
+    av_persona_furnish(&run->layout, av_git_user_settings(&run->git_user), &run->files);
     return true;
 }
 
@@ -182,7 +183,7 @@ static void launch_clear(launch *run)
     av_record_remove(&run->record);
     av_record_clear(&run->record);
     av_trust_stores_clear(&run->stores);
-    av_child_clear(&run->git);
+    av_git_user_clear(&run->git_user);
     av_fd_clear(&run->home_lock);
     av_arena_clear(&run->arena);
 }

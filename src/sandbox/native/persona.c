@@ -2,64 +2,9 @@
 
 #include "base/assets.h"
 #include "base/env.h"
+#include "sandbox/child.h"
 
 #include <unistd.h>
-
-enum { GIT_TIMEOUT_MS = 5000 };
-
-/* One that is not the system's may be a script, which finds its own programs on PATH. */
-static const char *const *environment_for(const char *git, const av_plan *plan, av_arena *arena)
-{
-    av_vector list = {.arena = arena};
-
-    if (strcmp(git, "/usr/bin/git") == 0)
-        return NULL;
-    av_vector_add_all(&list, av_own_environment());
-    av_variables_set(&list, av_arena_format(arena, "PATH=%s", av_plan_trusted_path(plan, arena)));
-    return list.items;
-}
-
-void av_persona_ask_git(const av_plan *plan, av_arena *arena, av_child *git)
-{
-    const char *program = av_find_program("git", arena);
-    av_err ignored;
-
-    if (program && !av_plan_can_change(plan, program)) {
-        AV_UNUSED bool started = av_child_start(
-            git, AV_WORDS(program, "config", "--null", "--get-regexp", "^user\\.(name|email)$"),
-            environment_for(program, plan, arena), AV_CHILD_CAPTURED, &ignored);
-    }
-}
-
-/* Only these two settings: the rest of a git configuration may hold tokens. */
-static av_str git_settings(av_child *git, av_arena *arena)
-{
-    av_err ignored;
-
-    if (git->pid == 0 || !av_child_finish(git, GIT_TIMEOUT_MS, &ignored))
-        return AV_STR("");
-
-    av_str answer = av_buf_str(&git->output);
-    AV_AUTO(av_buf) text = {.max = 2 * answer.len + sizeof "[user]\n"};
-    av_str entry;
-    av_str key;
-    av_str value;
-
-    av_buf_add(&text, AV_STR("[user]\n"));
-    while (av_str_next(&answer, '\0', &entry)) {
-        if (!av_str_cut(entry, '\n', &key, &value) || !av_str_skip(&key, AV_STR("user.")) ||
-            av_str_any(value, av_is_control))
-            continue;
-        av_buf_addf(&text, "\t%.*s = \"", AV_FMT(key));
-        for (size_t i = 0; i < value.len; i++) {
-            if (av_is_one_of(value.ptr[i], "\"\\"))
-                av_buf_add_char(&text, '\\');
-            av_buf_add_char(&text, value.ptr[i]);
-        }
-        av_buf_add(&text, AV_STR("\"\n"));
-    }
-    return av_arena_copy(arena, av_buf_str(&text));
-}
 
 static bool is_account_char(char c)
 {
@@ -95,10 +40,10 @@ static void furnish_account(const av_layout *layout, av_inside_files *files)
     av_inside_files_replace(files, layout, "/etc/group", av_str_of(groups));
 }
 
-static void furnish_git(const av_plan *plan, av_child *git, av_inside_files *files, av_arena *arena)
+static void furnish_git(const av_plan *plan, av_str settings, av_inside_files *files,
+                        av_arena *arena)
 {
     const char *path = av_arena_format(arena, "%s/.gitconfig", plan->home);
-    av_str settings = git_settings(git, arena);
 
     for (size_t i = 0; i < plan->mount_count; i++)
         if (av_path_within(path, plan->mounts[i].target))
@@ -121,10 +66,10 @@ static void furnish_skill(const av_layout *layout, av_inside_files *files)
             av_agent_leave_skill(view->source, av_path_below(plan->skill, view->target) + 1);
 }
 
-void av_persona_furnish(const av_layout *layout, av_child *git, av_inside_files *files)
+void av_persona_furnish(const av_layout *layout, av_str git_settings, av_inside_files *files)
 {
     furnish_account(layout, files);
-    furnish_git(layout->plan, git, files, layout->arena);
+    furnish_git(layout->plan, git_settings, files, layout->arena);
     if (layout->plan->skill)
         furnish_skill(layout, files);
 }

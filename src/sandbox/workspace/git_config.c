@@ -83,6 +83,7 @@ bool av_git_config_next(av_git_config *config, av_arena *arena)
 
         if (c == '[') {
             config->section = take_name(rest);
+            config->in_subsection = !av_str_starts(*rest, AV_STR("]"));
             skip_subsection(rest);
         } else if (av_is_one_of(c, "#;")) {
             skip_line(rest);

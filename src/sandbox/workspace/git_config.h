@@ -11,6 +11,7 @@
 typedef struct {
     av_str rest;
     av_str section; /* of the last setting, without its subsection */
+    bool in_subsection;
     av_str name;
     const char *value; /* unquoted; empty if it has none */
 } av_git_config;

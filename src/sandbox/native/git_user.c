@@ -1,0 +1,143 @@
+#include "sandbox/native/git_user.h"
+
+#include "base/env.h"
+#include "sandbox/workspace/git_config.h"
+#include "sandbox/workspace/survey.h"
+
+#define SYSTEM_GIT "/usr/bin/git"
+
+enum { GIT_TIMEOUT_MS = 5000 };
+
+static void add_setting(av_vector *lines, av_str name, av_str value)
+{
+    AV_AUTO(av_buf) quoted = {.max = 2 * value.len};
+
+    for (size_t i = 0; i < value.len; i++) {
+        if (av_is_one_of(value.ptr[i], "\"\\"))
+            av_buf_add_char(&quoted, '\\');
+        av_buf_add_char(&quoted, value.ptr[i]);
+    }
+    av_vector_addf(lines, "\t%.*s = \"%s\"\n", AV_FMT(name), av_buf_cstr(&quoted));
+}
+
+/* False if only git can tell what the file means. */
+static bool read_file(av_survey *survey, const char *path, av_vector *lines)
+{
+    av_git_config config = {av_survey_read(survey, path)};
+
+    while (av_git_config_next(&config, survey->arena)) {
+        bool is_name = av_git_config_is(&config, "user", "name");
+        av_str value = av_str_of(config.value);
+
+        if (av_git_config_is(&config, "include", "path") ||
+            av_git_config_is(&config, "includeIf", "path") ||
+            av_git_config_is(&config, "extensions", "worktreeConfig"))
+            return false;
+        if (config.in_subsection || (!is_name && !av_git_config_is(&config, "user", "email")))
+            continue;
+        if (value.len == 0 || av_str_any(value, av_is_control))
+            return false;
+        add_setting(lines, is_name ? AV_STR("name") : AV_STR("email"), value);
+    }
+    return !survey->failed;
+}
+
+/* The same for the repository that `folder` lies in, unless it is a plain one at `folder` itself.
+ */
+static bool read_repository(av_survey *survey, const char *folder, av_vector *lines)
+{
+    const char *config = av_survey_join(survey, folder, ".git/config");
+    struct stat info;
+
+    /* An agent may have left a link to any file. */
+    if (lstat(config, &info) == 0 && !av_path_follows_link(config))
+        return read_file(survey, config, lines);
+    for (; lstat(av_survey_join(survey, folder, ".git"), &info) != 0;
+         folder = av_path_parent(folder, survey->arena))
+        if (!*folder)
+            return true;
+    return false;
+}
+
+static bool is_steered_by_variables(void)
+{
+    for (const char *const *entry = av_own_environment(); *entry; entry++)
+        if (av_str_starts(av_str_of(*entry), AV_STR("GIT_")))
+            return true;
+    return false;
+}
+
+/* In git's order, so that the last one counts. */
+static bool read_files(const av_plan *plan, av_vector *lines)
+{
+    AV_AUTO(av_arena) arena = {0};
+    av_survey survey = {&arena, plan->mounts, plan->mount_count, &(av_vector){0}};
+    const char *xdg = av_env("XDG_CONFIG_HOME");
+    const char *settings = xdg ? xdg : av_survey_join(&survey, plan->home, ".config");
+
+    return !is_steered_by_variables() && read_file(&survey, "/etc/gitconfig", lines) &&
+           read_file(&survey, av_survey_join(&survey, settings, "git/config"), lines) &&
+           read_file(&survey, av_survey_join(&survey, plan->home, ".gitconfig"), lines) &&
+           read_repository(&survey, plan->mounts[0].source, lines);
+}
+
+/* One that is not the system's may be a script, which finds its own programs on PATH. */
+static const char *const *environment_for(const char *git, const av_plan *plan, av_arena *arena)
+{
+    av_vector list = {.arena = arena};
+
+    if (strcmp(git, SYSTEM_GIT) == 0)
+        return NULL;
+    av_vector_add_all(&list, av_own_environment());
+    av_variables_set(&list, av_arena_format(arena, "PATH=%s", av_plan_trusted_path(plan, arena)));
+    return list.items;
+}
+
+void av_git_user_seek(av_git_user *user, const av_plan *plan, av_arena *arena)
+{
+    const char *git = av_find_program("git", arena);
+    av_err ignored;
+
+    user->lines = (av_vector){.arena = arena};
+    /* To run git would add a tenth to the launch. Another one may keep its files elsewhere. */
+    if (!git || (strcmp(git, SYSTEM_GIT) == 0 && read_files(plan, &user->lines)))
+        return;
+    user->lines = (av_vector){.arena = arena};
+    if (!av_plan_can_change(plan, git)) {
+        AV_UNUSED bool started = av_child_start(
+            &user->git, AV_WORDS(git, "config", "--null", "--get-regexp", "^user\\.(name|email)$"),
+            environment_for(git, plan, arena), AV_CHILD_CAPTURED, &ignored);
+    }
+}
+
+static void take_answer(av_str answer, av_vector *lines)
+{
+    av_str entry;
+    av_str name;
+    av_str value;
+
+    while (av_str_next(&answer, '\0', &entry))
+        if (av_str_cut(entry, '\n', &name, &value) && av_str_skip(&name, AV_STR("user.")) &&
+            !av_str_any(value, av_is_control))
+            add_setting(lines, name, value);
+}
+
+av_str av_git_user_settings(av_git_user *user)
+{
+    av_vector *lines = &user->lines;
+    AV_AUTO(av_buf) text = {.max = SIZE_MAX}; /* what was read had its limit */
+    av_err ignored;
+
+    if (user->git.pid != 0 && av_child_finish(&user->git, GIT_TIMEOUT_MS, &ignored))
+        take_answer(av_buf_str(&user->git.output), lines);
+    if (lines->count > 0)
+        av_buf_add(&text, AV_STR("[user]\n"));
+    for (size_t i = 0; i < lines->count; i++)
+        av_buf_add(&text, av_str_of(lines->items[i]));
+    return av_arena_copy(lines->arena, av_buf_str(&text));
+}
+
+void av_git_user_clear(av_git_user *user)
+{
+    av_child_clear(&user->git);
+}
