@@ -98,8 +98,7 @@ const json_t *av_catalog_find_variable(const json_t *catalog, av_str name, av_st
     return NULL;
 }
 
-/* From the text, where a credential's key comes before its aliases. Parsing it would slow a launch.
- */
+/* Parsing would slow a launch. In the text, a credential's key comes before its aliases. */
 bool av_catalog_may_have_aliases(av_str key)
 {
     static const av_str member = AV_STR_INIT("\"aliases\"");

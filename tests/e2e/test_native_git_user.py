@@ -11,6 +11,7 @@ pytestmark = [
 
 ADA = "[user]\nname = Ada\nemail = ada@example.test\n"
 WORK = "[user]\nemail = work@example.test\n"
+# A name that ends in .git/config is in a real repository.
 GIT_SETTINGS = {
     "none": {},
     "spelling": {"~/.gitconfig": '\ufeff[USER] Name = " A;"\\\\  B\\\r\n\u00e9 # c\r\nEMAIL=a\r\n'},
@@ -35,6 +36,11 @@ GIT_SETTINGS = {
         ".git/config.worktree": WORK,
     },
     "repository above": {"~/.gitconfig": ADA, "../.git/config": WORK},
+    "no repository": {"~/.gitconfig": ADA, ".git/./config": WORK},
+    "no repository, in one": {"../.git/config": WORK, ".git/./config": ""},
+    "common folder": {"x/.git/config": WORK, ".git/config": "", ".git/commondir": "../x/.git"},
+    "bare": {"HEAD": "ref: refs/heads/a\n", "objects/a": "", "refs/a": "", "config": WORK},
+    "large": {"~/.gitconfig": ADA + "#\n" * 200_000 + WORK},
 }
 
 
@@ -63,11 +69,17 @@ def test_a_wrapper_of_git_finds_no_helper_that_an_agent_left(sandbox, user):
         assert ("helped" in settings) == (folder.name == "own-bin")
 
 
-@pytest.mark.parametrize("linked", [False, True])
-def test_no_name_is_read_through_a_link_that_git_would_not_follow(sandbox, user, linked):
-    (user.workspace / ".git").mkdir()  # with no HEAD, git takes it for no repository
-    config = user.workspace / ".git/config"
-    if linked:
-        config.symlink_to(user.home / "private")
-    config.write_text(ADA)
-    assert ("Ada" in sandbox.run("sh", "-c", "cat ~/.gitconfig").stdout) != linked
+@pytest.mark.parametrize("extra", ["", "[include]\npath = absent\n"])
+def test_git_runs_only_where_reading_is_not_enough(sandbox, user, extra):
+    user.run("run", "git", "init", "--quiet")
+    trace = user.root / "trace"
+    (user.home / ".gitconfig").write_text(f"{ADA}[trace2]\nnormalTarget = {trace}\n{extra}")
+    assert "Ada" in sandbox.run("sh", "-c", "cat ~/.gitconfig").stdout
+    assert trace.exists() == bool(extra)
+
+
+def test_settings_are_sought_where_xdg_config_home_says(sandbox, user):
+    (user.root / "xdg/git").mkdir(parents=True)
+    (user.root / "xdg/git/config").write_text(ADA)
+    env = {"XDG_CONFIG_HOME": str(user.root / "xdg")}
+    assert sandbox.run("git", "config", "user.name", env=env).stdout == "Ada\n"

@@ -116,6 +116,7 @@ def test_ctrl_c_ends_a_launch_that_waits_for_a_file(sandbox, server, user, slow)
     with pipe.open("w"):  # returns once it is being read
         launcher.send_signal(signal.SIGINT)
         assert launcher.wait(30) == -signal.SIGINT
+        pipe.unlink()  # or git, which reads it twice, would wait for ever
     assert list(user.workspace.iterdir()) == []
     assert live_tokens(server) == []
 

@@ -37,6 +37,7 @@ static av_fd open_without_links(const char *path, uint64_t flags, uint64_t mode)
     return (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
 }
 
+/* Only in the fresh folders in memory, where no agent has been. */
 static bool create(const char *path, av_str contents, av_arena *arena, av_err *err)
 {
     if (!av_make_dirs(av_path_parent(path, arena), 0755, err))

@@ -6,7 +6,7 @@
 
 #define SYSTEM_GIT "/usr/bin/git"
 
-enum { GIT_TIMEOUT_MS = 5000 };
+enum { GIT_TIMEOUT_MS = 5000, PLAIN_FILE_MAX = 256 * 1024 };
 
 static void add_setting(av_vector *lines, av_str name, av_str value)
 {
@@ -20,11 +20,14 @@ static void add_setting(av_vector *lines, av_str name, av_str value)
     av_vector_addf(lines, "\t%.*s = \"%s\"\n", AV_FMT(name), av_buf_cstr(&quoted));
 }
 
-/* False if only git can tell what the file means. */
+/* False if it has what we leave to git. Unlike git, it does not give up at bad syntax. */
 static bool read_file(av_survey *survey, const char *path, av_vector *lines)
 {
-    av_git_config config = {av_survey_read(survey, path)};
+    AV_AUTO(av_buf) text = {.max = PLAIN_FILE_MAX};
 
+    av_survey_read_into(survey, path, &text);
+
+    av_git_config config = {av_buf_str(&text)};
     while (av_git_config_next(&config, survey->arena)) {
         bool is_name = av_git_config_is(&config, "user", "name");
         av_str value = av_str_of(config.value);
@@ -39,21 +42,33 @@ static bool read_file(av_survey *survey, const char *path, av_vector *lines)
             return false;
         add_setting(lines, is_name ? AV_STR("name") : AV_STR("email"), value);
     }
-    return !survey->failed;
+    return !survey->failed && !text.overflow;
 }
 
-/* The same for the repository that `folder` lies in, unless it is a plain one at `folder` itself.
- */
-static bool read_repository(av_survey *survey, const char *folder, av_vector *lines)
+static bool has(av_survey *survey, const char *folder, const char *name, struct stat *info)
 {
-    const char *config = av_survey_join(survey, folder, ".git/config");
+    return lstat(av_survey_join(survey, folder, name), info) == 0;
+}
+
+/* Whether `folder` is no repository, or a plain one that names no user. */
+static bool is_silent(av_survey *survey, const char *folder)
+{
+    av_vector lines = {.arena = survey->arena};
     struct stat info;
 
-    /* An agent may have left a link to any file. */
-    if (lstat(config, &info) == 0 && !av_path_follows_link(config))
-        return read_file(survey, config, lines);
-    for (; lstat(av_survey_join(survey, folder, ".git"), &info) != 0;
-         folder = av_path_parent(folder, survey->arena))
+    if (has(survey, folder, "HEAD", &info))
+        return false;
+    if (!has(survey, folder, ".git", &info))
+        return true;
+    return S_ISDIR(info.st_mode) && !has(survey, folder, ".git/commondir", &info) &&
+           read_file(survey, av_survey_join(survey, folder, ".git/config"), &lines) &&
+           lines.count == 0;
+}
+
+/* All the way up, since only git knows which of them it would obey. */
+static bool repositories_are_silent(av_survey *survey, const char *folder)
+{
+    for (; is_silent(survey, folder); folder = av_path_parent(folder, survey->arena))
         if (!*folder)
             return true;
     return false;
@@ -78,7 +93,7 @@ static bool read_files(const av_plan *plan, av_vector *lines)
     return !is_steered_by_variables() && read_file(&survey, "/etc/gitconfig", lines) &&
            read_file(&survey, av_survey_join(&survey, settings, "git/config"), lines) &&
            read_file(&survey, av_survey_join(&survey, plan->home, ".gitconfig"), lines) &&
-           read_repository(&survey, plan->mounts[0].source, lines);
+           repositories_are_silent(&survey, plan->mounts[0].source);
 }
 
 /* One that is not the system's may be a script, which finds its own programs on PATH. */
@@ -130,6 +145,7 @@ av_str av_git_user_settings(av_git_user *user)
 
     if (user->git.pid != 0 && av_child_finish(&user->git, GIT_TIMEOUT_MS, &ignored))
         take_answer(av_buf_str(&user->git.output), lines);
+    av_git_user_clear(user);
     if (lines->count > 0)
         av_buf_add(&text, AV_STR("[user]\n"));
     for (size_t i = 0; i < lines->count; i++)

@@ -1,5 +1,4 @@
-/* The user's git name and email. Only these two: the rest of a git configuration may hold tokens.
- */
+/* The user's git name and email, and nothing else: git's other settings may hold tokens. */
 #ifndef AV_GIT_USER_H
 #define AV_GIT_USER_H
 

@@ -68,10 +68,15 @@ static bool start_walls(launch *run, av_err *err)
            av_bwrap_start(&run->sandbox, run->bwrap, &run->layout, err);
 }
 
+static bool seek_git_user(launch *run, AV_UNUSED av_err *err)
+{
+    av_git_user_seek(&run->git_user, run->plan, &run->arena);
+    return true;
+}
+
 /* It may ask for a password. */
 static bool reach_server(launch *run, av_err *err)
 {
-    av_git_user_seek(&run->git_user, run->plan, &run->arena);
     return av_broker_open(&run->broker, &run->plan->request.broker, false, err);
 }
 
@@ -192,8 +197,9 @@ bool av_run_natively(const av_plan *plan, int *status, av_err *err)
 {
     /* The steps after start_walls go on while bwrap is mounting, until instruct_init meets it. */
     static bool (*const steps[])(launch *, av_err *) = {
-        find_bwrap, make_folder, lock_shared_home, start_walls,   reach_server, list_files,
-        begin_job,  mint_token,  open_doors,       instruct_init, place_files,  release_command,
+        find_bwrap,    make_folder, lock_shared_home, start_walls, seek_git_user,
+        reach_server,  list_files,  begin_job,        mint_token,  open_doors,
+        instruct_init, place_files, release_command,
     };
     AV_AUTO(launch) run = {.plan = plan,
                            .home_lock = -1,
