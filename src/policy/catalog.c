@@ -102,6 +102,7 @@ const json_t *av_catalog_find_variable(const json_t *catalog, av_str name, av_st
 bool av_catalog_may_have_aliases(av_str key)
 {
     static const av_str member = AV_STR_INIT("\"aliases\"");
+    AV_OWNED(char) *quoted = av_format("\"%.*s\"", AV_FMT(key));
     av_str rest = av_asset("catalog.json");
     av_str earlier;
     av_str credential;
@@ -109,7 +110,7 @@ bool av_catalog_may_have_aliases(av_str key)
     for (size_t at; (at = av_str_find(rest, member)) != AV_NOWHERE;
          rest = av_str_after(rest, at + member.len)) {
         av_str_cut_last(av_str_head(rest, at), '{', &earlier, &credential);
-        if (av_str_find(credential, key) != AV_NOWHERE)
+        if (av_str_find(credential, av_str_of(quoted)) != AV_NOWHERE)
             return true;
     }
     return false;

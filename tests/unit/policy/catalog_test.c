@@ -21,6 +21,7 @@ TEST(the_text_alone_tells_which_keys_have_aliases)
     }
     assert_true(found > 0);
     assert_false(av_catalog_may_have_aliases(AV_STR("ANTHROPIC_API_KEY")));
+    assert_false(av_catalog_may_have_aliases(AV_STR("TOKEN")));
 }
 
 int main(void)
