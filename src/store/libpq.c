@@ -2,8 +2,6 @@
 
 #include "store/library.h"
 
-#include <pthread.h>
-
 #ifdef __APPLE__
 #define LIBRARY "libpq.5.dylib"
 #define PACKAGE "brew install libpq"
@@ -16,25 +14,15 @@
 
 av_libpq av_pq;
 
-static bool loaded;
-static av_err failure;
-
-static void load(void)
+bool av_libpq_load(av_err *err)
 {
     static const char *const places[] = {PLACES, NULL};
 #define IMPORT(name) {"PQ" #name, &av_pq.name},
     static const av_import imports[] = {AV_LIBPQ_FUNCTIONS(IMPORT){0}};
+    static av_library library = {places, imports};
 
-    loaded = av_library_load(places, imports, &failure);
-}
-
-bool av_libpq_load(av_err *err)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-
-    pthread_once(&once, load);
-    return loaded || av_err_set(err, AV_ERR_FAILED,
-                                "cannot load " LIBRARY ", version 14 or later; install "
-                                "PostgreSQL's client library (" PACKAGE "): %s",
-                                failure.message);
+    return av_library_load(&library, err) ||
+           av_err_wrap(err,
+                       "cannot load " LIBRARY
+                       ", version 14 or later; install PostgreSQL's client library (" PACKAGE ")");
 }

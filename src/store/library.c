@@ -1,6 +1,7 @@
 #include "store/library.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <string.h>
 
 static bool failure(av_err *err)
@@ -10,7 +11,7 @@ static bool failure(av_err *err)
     return av_err_set(err, AV_ERR_FAILED, "%s", reason ? reason : "it lacks a function");
 }
 
-bool av_library_load(const char *const *places, const av_import *imports, av_err *err)
+static bool load(const char *const *places, const av_import *imports, av_err *err)
 {
     void *library = NULL;
 
@@ -26,4 +27,19 @@ bool av_library_load(const char *const *places, const av_import *imports, av_err
         memcpy(imports->pointer, (const void *)&function, sizeof function);
     }
     return true;
+}
+
+bool av_library_load(av_library *library, av_err *err)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+    pthread_mutex_lock(&lock);
+    if (!library->tried) {
+        library->loaded = load(library->places, library->imports, &library->failure);
+        library->tried = true;
+    }
+    pthread_mutex_unlock(&lock);
+    if (!library->loaded)
+        *err = library->failure;
+    return library->loaded;
 }

@@ -9,12 +9,18 @@ typedef struct {
     void *pointer; /* the address of the function pointer to set */
 } av_import;
 
-/* Homebrew keeps these off the search path, and a bare name would be sought in the current folder.
- */
+/* They are off the search path, and a bare name would be sought in the current folder. */
 #define AV_HOMEBREW_PLACES(formula, file)                                                          \
     "/opt/homebrew/opt/" formula "/lib/" file, "/usr/local/opt/" formula "/lib/" file
 
-/* From the first of `places` that opens. Both lists end in a zero. The library stays for good. */
-AV_MUST_USE bool av_library_load(const char *const *places, const av_import *imports, av_err *err);
+typedef struct {
+    const char *const *places; /* the first that opens is used */
+    const av_import *imports;  /* both lists end in a zero */
+    bool tried, loaded;
+    av_err failure;
+} av_library;
+
+/* From any thread. It tries once, and the library stays for good. */
+AV_MUST_USE bool av_library_load(av_library *library, av_err *err);
 
 #endif

@@ -2,8 +2,6 @@
 
 #include "store/library.h"
 
-#include <pthread.h>
-
 #ifdef __APPLE__
 #define LIBRARY "libsqlite3.0.dylib"
 #define PACKAGE "brew install sqlite"
@@ -16,25 +14,13 @@
 
 av_libsqlite av_sqlite;
 
-static bool loaded;
-static av_err failure;
-
-static void load(void)
+bool av_libsqlite_load(av_err *err)
 {
     static const char *const places[] = {PLACES, NULL};
 #define IMPORT(name) {"sqlite3_" #name, &av_sqlite.name},
     static const av_import imports[] = {AV_LIBSQLITE_FUNCTIONS(IMPORT){0}};
+    static av_library library = {places, imports};
 
-    loaded = av_library_load(places, imports, &failure);
-}
-
-bool av_libsqlite_load(av_err *err)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-
-    pthread_once(&once, load);
-    return loaded ||
-           av_err_set(err, AV_ERR_FAILED,
-                      "cannot load " LIBRARY "; install SQLite's library (" PACKAGE "): %s",
-                      failure.message);
+    return av_library_load(&library, err) ||
+           av_err_wrap(err, "cannot load " LIBRARY "; install SQLite's library (" PACKAGE ")");
 }

@@ -42,11 +42,17 @@ static bool withhold_descriptors(av_err *err)
     return true;
 }
 
+av_fd av_open_without_links(const char *path, uint64_t flags, uint64_t mode)
+{
+    struct open_how how = {flags | O_CLOEXEC, mode, RESOLVE_NO_SYMLINKS};
+
+    return (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
+}
+
 /* It was checked as a real path. An agent in another sandbox may since have put a link there. */
 av_fd av_open_source(const av_view *view, av_err *err)
 {
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
-    av_fd source = (int)syscall(SYS_openat2, AT_FDCWD, view->source, &how, sizeof how);
+    av_fd source = av_open_without_links(view->source, O_PATH, 0);
 
     if (source < 0)
         av_err_format_errno(err, "cannot share %s%s", view->source,

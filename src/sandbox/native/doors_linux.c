@@ -3,7 +3,6 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "net/socket.h"
-#include "sandbox/native/visitor.h"
 #include "sandbox/relay/dns.h"
 
 #include <netinet/in.h>

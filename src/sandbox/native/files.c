@@ -2,11 +2,18 @@
 
 #include <sys/stat.h>
 
-void av_inside_files_add(av_inside_files *files, const char *path, av_str contents)
+bool av_inside_files_has(const av_inside_files *files, const char *path)
 {
     for (size_t i = 0; i < files->count; i++)
         if (strcmp(files->items[i].path, path) == 0)
-            return;
+            return true;
+    return false;
+}
+
+void av_inside_files_add(av_inside_files *files, const char *path, av_str contents)
+{
+    if (av_inside_files_has(files, path))
+        return;
     AV_ASSERT(files->count < AV_INSIDE_FILES_MAX);
     files->items[files->count++] = (av_inside_file){path, contents};
 }

@@ -20,6 +20,8 @@ typedef struct {
     size_t count;
 } av_inside_files;
 
+bool av_inside_files_has(const av_inside_files *files, const char *path);
+
 /* The first contents for a path stay. */
 void av_inside_files_add(av_inside_files *files, const char *path, av_str contents);
 

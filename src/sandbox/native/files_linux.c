@@ -1,15 +1,13 @@
 #include "sandbox/native/files.h"
 
 #include "base/file.h"
+#include "sandbox/native/native.h"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <sched.h>
 #include <sys/fsuid.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 static bool enter(pid_t inside, av_err *err)
 {
@@ -29,29 +27,22 @@ static bool enter(pid_t inside, av_err *err)
     return true;
 }
 
-/* The path had no link outside. One that it has now may be an agent's. */
-static av_fd open_without_links(const char *path, uint64_t flags, uint64_t mode)
-{
-    struct open_how how = {flags | O_CLOEXEC, mode, RESOLVE_NO_SYMLINKS};
-
-    return (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
-}
-
 /* Only in the fresh folders in memory, where no agent has been. */
 static bool create(const char *path, av_str contents, av_arena *arena, av_err *err)
 {
     if (!av_make_dirs(av_path_parent(path, arena), 0755, err))
         return false;
 
-    AV_AUTO(av_fd) fd = open_without_links(path, O_WRONLY | O_CREAT | O_EXCL, 0644);
+    AV_AUTO(av_fd) fd = av_open_without_links(path, O_WRONLY | O_CREAT | O_EXCL, 0644);
     if (fd < 0)
         return av_err_errno(err, "cannot create %s", path);
     return av_fd_write_all(fd, contents, err) || av_err_wrap(err, "%s", path);
 }
 
+/* The path had no link outside. One that it has now may be an agent's. */
 static bool cover(const char *path, const char *ours, av_err *err)
 {
-    AV_AUTO(av_fd) target = open_without_links(path, O_PATH, 0);
+    AV_AUTO(av_fd) target = av_open_without_links(path, O_PATH, 0);
     AV_AUTO(av_fd) tree =
         target < 0 ? -1 : open_tree(AT_FDCWD, ours, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
 

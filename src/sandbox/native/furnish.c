@@ -72,8 +72,10 @@ static bool furnish_java(const av_layout *layout, av_trust_stores *stores, av_in
     for (size_t i = 0; i < paths.count; i++) {
         const char *inside = av_inside_path_of(layout, paths.items[i]);
 
+        if (!inside || av_inside_files_has(files, inside))
+            continue;
         /* One that an agent could have made may be a link to any file. */
-        if (!inside || av_plan_can_change(layout->plan, paths.items[i]))
+        if (av_plan_can_change(layout->plan, paths.items[i]))
             continue;
         if (stores->java.len == 0 &&
             !av_trust_java_store(av_buf_str(&stores->bundle), &stores->java, err))

@@ -32,8 +32,7 @@ static bool read_file(av_survey *survey, const char *path, av_vector *lines)
         bool is_name = av_git_config_is(&config, "user", "name");
         av_str value = av_str_of(config.value);
 
-        if (av_git_config_is(&config, "include", "path") ||
-            av_git_config_is(&config, "includeIf", "path") ||
+        if (av_git_config_includes(&config) ||
             av_git_config_is(&config, "extensions", "worktreeConfig"))
             return false;
         if (config.in_subsection || (!is_name && !av_git_config_is(&config, "user", "email")))

@@ -36,6 +36,9 @@ AV_MUST_USE bool av_bwrap_await_init(av_bwrap *sandbox, av_err *err);
 
 void av_bwrap_clear(av_bwrap *sandbox);
 
+/* As open, and closed on exec. Fails with ELOOP at a symbolic link anywhere in the path. */
+av_fd av_open_without_links(const char *path, uint64_t flags, uint64_t mode);
+
 /* An O_PATH descriptor of a view's source, or -1. */
 av_fd av_open_source(const av_view *view, av_err *err);
 

@@ -100,3 +100,9 @@ bool av_git_config_is(const av_git_config *config, const char *section, const ch
 {
     return av_str_is_nocase(config->section, section) && av_str_is_nocase(config->name, name);
 }
+
+bool av_git_config_includes(const av_git_config *config)
+{
+    return av_git_config_is(config, "include", "path") ||
+           av_git_config_is(config, "includeIf", "path");
+}

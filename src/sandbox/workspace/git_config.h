@@ -21,4 +21,7 @@ bool av_git_config_next(av_git_config *config, av_arena *arena);
 
 bool av_git_config_is(const av_git_config *config, const char *section, const char *name);
 
+/* Whether the setting names another file to read, with or without a condition. */
+bool av_git_config_includes(const av_git_config *config);
+
 #endif

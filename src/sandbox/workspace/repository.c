@@ -59,8 +59,7 @@ static void guard_config(av_survey *survey, const char *file, const char *tree, 
             continue;
         if (av_git_config_is(&config, "core", "hooksPath"))
             guard_hooks(survey, setting_as_path(survey, tree, config.value));
-        if (av_git_config_is(&config, "include", "path") ||
-            av_git_config_is(&config, "includeIf", "path"))
+        if (av_git_config_includes(&config))
             guard_config(survey,
                          setting_as_path(survey, av_path_parent(file, survey->arena), config.value),
                          tree, depth + 1);
